@@ -19,7 +19,7 @@ from charas_fast.data.named import NAMES
 from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 from charas_fast.training.folder import RunFolder
-from charas_fast.training.recipe import Recipe
+from charas_fast.training.recipe import RECIPES, Recipe
 
 if TYPE_CHECKING:
     from charas_fast.training.preparation import Data
@@ -31,6 +31,9 @@ def train(
     context: typer.Context,
     data: Annotated[str, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} (its training part).")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
+    preset: Annotated[
+        Literal["default", "paper"], typer.Option("--recipe", help="Settings to start from; other options change them.")
+    ] = "default",
     encoder: Annotated[str, typer.Option(help="A Hugging Face name, or a folder.")] = Recipe.encoder,
     epochs: Annotated[int, typer.Option(min=1, help="The best of them on validation data is kept.")] = Recipe.epochs,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="Fixes the split, weights and order.")] = Recipe.seed,
@@ -50,6 +53,19 @@ def train(
     tagger: options.Tagger = "lexicon",
     constructions: Annotated[str | None, typer.Option(metavar="FILE", help="An inventory from `mine`.")] = None,
     head_size: Annotated[int, typer.Option(help="Each module's width, a multiple of 20.")] = Recipe.head_size,
+    attention: Annotated[Literal["sam", "plain", "none"], typer.Option(help="What stands in SAM's place.")] = "sam",
+    recurrence: Annotated[
+        Literal["birm", "bilstm", "rnn", "none"], typer.Option(help="What stands in BIRM's place.")
+    ] = "birm",
+    characters: Annotated[
+        Literal["chargcm", "charcnn", "none"], typer.Option(help="What stands in CharGCM's place.")
+    ] = "chargcm",
+    birm_layers: Annotated[int, typer.Option(min=1, help="Of BIRM or its stand-in.")] = Recipe.birm_layers,
+    graph_layers: Annotated[int, typer.Option(min=1, help="Of CharGCM or its stand-in.")] = Recipe.graph_layers,
+    loss: Annotated[
+        Literal["mixed", "focal", "cross-entropy"], typer.Option(help="mixed is half of each of the other two.")
+    ] = "mixed",
+    class_weights: Annotated[bool, typer.Option(help="Weight each class by its inverse frequency.")] = True,
     batch_size: options.BatchSize = Recipe.batch_size,
     learning_rate: Annotated[float, typer.Option(help="The head's.")] = Recipe.learning_rate,
     encoder_learning_rate: Annotated[
@@ -57,6 +73,9 @@ def train(
     ] = None,
     cycles: Annotated[int, typer.Option(min=1, help="Cosine cycles; 2 gives one warm restart.")] = Recipe.cycles,
     dropout: Annotated[float, typer.Option(min=0, max=0.9, help="The head's.")] = Recipe.dropout,
+    average_epochs: Annotated[
+        float, typer.Option(help="Keep a moving average of the weights over about this many epochs.")
+    ] = Recipe.average_epochs,
     precision: options.Precision = "auto",
     device: options.Device = None,
     columns: options.Columns = None,
@@ -82,7 +101,7 @@ def train(
         earlier = folder.read_record() if resume else None
         if resume and earlier is None:
             logger.info("There is no run to resume in %s, so one starts.", out)
-        recipe = _recipe(context, earlier)
+        recipe = _recipe(context, RECIPES[preset], earlier)
         reading = options.reading(columns, label_map, sheet, keep_conflict)
         reading |= {"skip_bad_rows": skip_bad_rows, "require_labels": True}
         examples = read_examples(data, split="train", **reading)
@@ -98,13 +117,13 @@ def train(
         _show(record, out, as_json=as_json)
 
 
-def _recipe(context: typer.Context, earlier: dict[str, Any] | None) -> Recipe:
-    """The options that share a name with a field. For those not typed, a resumed run's values stand."""
+def _recipe(context: typer.Context, preset: dict[str, Any], earlier: dict[str, Any] | None) -> Recipe:
+    """The options that share a name with a field. For those not typed, the preset's stand, then a resumed run's."""
     names = {field.name for field in fields(Recipe)}
     saved = {} if earlier is None else {name: value for name, value in earlier["settings"].items() if name in names}
     sources = {name: context.get_parameter_source(name) for name in names & set(context.params)}
     typed = {name: context.params[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
-    return Recipe(**{**saved, **typed})
+    return Recipe(**{**saved, **preset, **typed})
 
 
 def _run(

@@ -117,7 +117,8 @@ class Predictor:
         """Each plan's `u` and `v`. They are means, so a long text's windows need not be in memory together."""
 
         def pool(batch: Any) -> Tensor:
-            return torch.stack(self.model.classifier.pool(self.model._encode(**batch)[0], batch["layout"]), dim=1)
+            head, layout = self.model.classifier, batch["layout"]
+            return torch.stack(head.pool(head.fuse(self.model._encode(**batch)[0], layout), layout), dim=1)
 
         owners, parts = zip(*((at, part) for at, plan in enumerate(plans) for part in split_by_row(plan)), strict=True)
         sizes, totals = (torch.tensor([[len(p.a), len(p.b)] for p in each])[:, :, None] for each in (parts, plans))

@@ -18,6 +18,8 @@ class SpellingTable:
 
     def vectors_for(self, plans: Sequence[Plan]) -> Tensor | None:
         """A batch's `Layout.spelling_vectors`."""
+        if self._head.char_gcm is None:
+            return None
         spellings = distinct_spellings(distinct_rows(plans))
         if len(self._vectors) > _CAPACITY:
             self._vectors.clear()

@@ -9,6 +9,12 @@ from charas_fast.errors import InputError
 from charas_fast.text.pretrained import FORMAT_VERSION, MODEL_TYPE
 from charas_fast.text.settings import check_choices
 
+_MODULES = {  # The first of each is the paper's.
+    "attention": ("sam", "plain", "none"),
+    "recurrence": ("birm", "bilstm", "rnn", "none"),
+    "characters": ("chargcm", "charcnn", "none"),
+}
+
 
 class CharAsCBertConfig(PreTrainedConfig):
     """The encoder's configuration, the head's sizes, the loss, and how texts are read. docs/model.md lists them.
@@ -30,6 +36,9 @@ class CharAsCBertConfig(PreTrainedConfig):
     constructions: list[str] | None = None
 
     head_size: int = 600  # of each module's output
+    attention: str = "sam"
+    recurrence: str = "birm"
+    characters: str = "chargcm"
     birm_layers: int = 5
     graph_layers: int = 2
     graph_window: int = 1
@@ -46,6 +55,12 @@ class CharAsCBertConfig(PreTrainedConfig):
         elif isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         check_choices(self.pairing, self.tagger)
+        for name, choices in _MODULES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"unknown {name} {getattr(self, name)!r}; choose from {', '.join(choices)}")
+        if min(self.birm_layers, self.graph_layers) < 1:
+            got = f"{self.birm_layers} and {self.graph_layers}"
+            raise InputError(f"birm_layers and graph_layers must be at least 1, got {got}")
         if self.constructions is not None:
             self.constructions = list(self.constructions)
         if min(self.head_size, self.slices) < 1 or self.head_size % (2 * self.slices):

@@ -1,10 +1,13 @@
 """Everything after the encoder. It takes tensors alone, sees no padding, and never waits for the device."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, embedding_bag
 
 from charas_fast.models.configuration import CharAsCBertConfig, label_names
+from charas_fast.models.stand_ins import CharCNN, PlainAttention, RecurrentStack
 from charas_fast.nn import BiIndRNN, CharGCM, PositionCoding, SliceAttention
 from charas_fast.text.characters import MAX_CHARACTERS, SYMBOLS
 from charas_fast.text.layout import Layout
@@ -26,10 +29,12 @@ class CharAsHead(nn.Module):
     def __init__(self, config: CharAsCBertConfig, word_size: int, character_size: int) -> None:
         super().__init__()
         size = config.head_size
-        self.character_nodes = PositionCoding(SYMBOLS, character_size, MAX_CHARACTERS)
-        self.char_gcm = CharGCM(character_size, size, config.graph_layers, window=config.graph_window)
-        self.sam = SliceAttention(word_size, size // 2, slices=config.slices)
-        self.birm = BiIndRNN(word_size, size // 2, config.birm_layers, dropout=config.dropout)
+        # Each of the three places is named for the paper's module. It may hold a stand-in, or None.
+        has_characters = config.characters != "none"
+        self.character_nodes: Any = PositionCoding(SYMBOLS, character_size, MAX_CHARACTERS) if has_characters else None
+        self.char_gcm: Any = _characters(config, character_size)
+        self.sam: Any = _attention(config, word_size)
+        self.birm: Any = _recurrence(config, word_size)
         self.prior = nn.Sequential(nn.Linear(word_size, size), nn.GELU(), nn.Linear(size, size))
         self.dropout = nn.Dropout(config.dropout)
         self.readout = nn.Linear(9 * size, len(label_names(config)))
@@ -37,11 +42,10 @@ class CharAsHead(nn.Module):
 
     def forward(self, words: Tensor, layout: Layout) -> Tensor:
         """Turn word vectors `[words, D]` into logits `[examples, labels]`."""
-        return self.classify(*self.pool(words, layout), has_b=layout.b_offsets.diff() > 0)
+        return self.classify(*self.pool(self.fuse(words, layout), layout), has_b=layout.b_offsets.diff() > 0)
 
-    def pool(self, words: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        """`u` and `v`, the means over A and over B: `[examples, 1800]` each."""
-        fused = self.fuse(words, layout)  # [words, 1800]
+    def pool(self, fused: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """`u` and `v`, the means of the fused vectors over A and over B: `[examples, 1800]` each."""
         return mean_over(fused, layout.a_words, layout.a_offsets), mean_over(fused, layout.b_words, layout.b_offsets)
 
     def classify(self, u: Tensor, v: Tensor, has_b: Tensor) -> Tensor:
@@ -49,27 +53,57 @@ class CharAsHead(nn.Module):
         return self.readout(self.dropout(torch.cat([u, v, (u - v).abs() * has_b[:, None]], dim=1)))
 
     def fuse(self, words: Tensor, layout: Layout) -> Tensor:
-        """Each word's fused vector (Eq. 10)."""
-        constructions = embedding_bag(  # Eq. 1: [words, D]
-            layout.sources,
-            words,
-            layout.source_offsets,
-            mode="sum",
-            per_sample_weights=layout.source_weights.to(words.dtype),
-            include_last_offset=True,
-        )
-        spellings = layout.spelling_vectors
-        if spellings is None:
-            spellings = self.spell(
-                layout.node_symbols, layout.node_positions, layout.characters, layout.character_offsets
-            )
-        characters = embedding(layout.spellings, spellings)  # [words, 600]
-        attended = self.sam(words, layout.passage_offsets)  # Eq. 3-4: [words, 600]
-        recurrent = self.birm.forward_packed(constructions, layout.passage_offsets)  # Eq. 5-7: [words, 600]
-        return torch.cat([characters * attended, characters * recurrent, self.prior(words)], dim=1)
+        """Each word's fused vector (Eq. 10). A module that is switched off counts as 1."""
+        prior = self.prior(words)  # [words, 600], as are the three below
+        characters = attended = recurrent = prior.new_ones(()).expand_as(prior)
+        if self.char_gcm is not None:
+            characters = embedding(layout.spellings, self._spellings(layout))  # Eq. 8-9
+        if self.sam is not None:
+            attended = self.sam(words, layout.passage_offsets)  # Eq. 3-4
+        if self.birm is not None:
+            recurrent = self.birm.forward_packed(_constructions(words, layout), layout.passage_offsets)  # Eq. 5-7
+        return torch.cat([characters * attended, characters * recurrent, prior], dim=1)
 
     def spell(
         self, node_symbols: Tensor, node_positions: Tensor, characters: Tensor, character_offsets: Tensor
     ) -> Tensor:
         """One vector for each distinct spelling (Eq. 8-9): `[spellings, 600]`."""
         return self.char_gcm(self.character_nodes(node_symbols, node_positions), character_offsets, characters)
+
+    def _spellings(self, layout: Layout) -> Tensor:
+        if layout.spelling_vectors is not None:
+            return layout.spelling_vectors
+        return self.spell(layout.node_symbols, layout.node_positions, layout.characters, layout.character_offsets)
+
+
+def _constructions(words: Tensor, layout: Layout) -> Tensor:
+    """Each word's construction vector (Eq. 1): `[words, D]`."""
+    return embedding_bag(
+        layout.sources,
+        words,
+        layout.source_offsets,
+        mode="sum",
+        per_sample_weights=layout.source_weights.to(words.dtype),
+        include_last_offset=True,
+    )
+
+
+def _characters(config: CharAsCBertConfig, width: int) -> nn.Module | None:
+    if config.characters == "chargcm":
+        return CharGCM(width, config.head_size, config.graph_layers, window=config.graph_window)
+    return CharCNN(width, config.head_size, config.graph_layers) if config.characters == "charcnn" else None
+
+
+def _attention(config: CharAsCBertConfig, width: int) -> nn.Module | None:
+    if config.attention == "sam":
+        return SliceAttention(width, config.head_size // 2, slices=config.slices)
+    return PlainAttention(width, config.head_size // 2) if config.attention == "plain" else None
+
+
+def _recurrence(config: CharAsCBertConfig, width: int) -> nn.Module | None:
+    sizes = width, config.head_size // 2, config.birm_layers
+    if config.recurrence == "birm":
+        return BiIndRNN(*sizes, dropout=config.dropout)
+    if config.recurrence == "none":
+        return None
+    return RecurrentStack(nn.LSTM if config.recurrence == "bilstm" else nn.RNN, *sizes, dropout=config.dropout)

@@ -61,7 +61,7 @@ class CharAsCBert(PreTrainedModel):
         self.post_init()
         if encoder is not None:
             self.classifier.to(encoder.device, encoder.dtype)
-            if tokenizer is not None:
+            if tokenizer is not None and self.classifier.character_nodes is not None:
                 self.classifier.character_nodes.symbols.detach().copy_(embed_alphabet(encoder, tokenizer))
 
     def forward(

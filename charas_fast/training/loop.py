@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NoReturn
@@ -18,6 +19,7 @@ from charas_fast.models.configuration import label_names
 from charas_fast.terminal import track
 from charas_fast.text.layout import Plan
 from charas_fast.text.processor import NO_LABEL
+from charas_fast.training.averaging import WeightAverage
 from charas_fast.training.batches import Batches, Share
 from charas_fast.training.frozen import FrozenWords
 from charas_fast.training.optimiser import make_optimiser, make_schedule
@@ -41,6 +43,8 @@ class Loop:
         self._wrapped, self._optimiser = accelerator.prepare(model, optimiser)
         self._model, self._recipe, self._accelerator = model, recipe, accelerator
         self._processor = model.processor()
+        reach = recipe.average_epochs * steps / recipe.epochs
+        self._average = WeightAverage(model, reach) if reach else None
         self._losses: list[float] = []
         self._unread: list[Tensor] = []
 
@@ -58,6 +62,8 @@ class Loop:
             if not self._optimiser.step_was_skipped:
                 self._schedule.step()
             self._unread.append(loss.detach())
+            if self._average:
+                self._average.update(len(self._losses) + len(self._unread))
             if len(self._unread) == _UNREAD_STEPS:
                 self.losses()
             yield
@@ -71,6 +77,10 @@ class Loop:
                     self._stop(f"the loss is {loss}")
             self._unread = []
         return self._losses
+
+    def final_weights(self) -> AbstractContextManager[None]:
+        """Inside the block the model has the weights to validate and save: their average, if one is kept."""
+        return self._average.applied() if self._average else nullcontext()
 
     @torch.no_grad()
     def validate(self, batches: Batches) -> Scores:
@@ -92,6 +102,7 @@ class Loop:
         return {
             "losses": self.losses(),
             "weights": {name: p.detach() for name, p in self._model.named_parameters() if p.requires_grad},
+            "average": self._average and self._average.weights,
             "optimiser": self._optimiser.state_dict(),
             "schedule": self._schedule.state_dict(),
             "scaler": scaler and scaler.state_dict(),
@@ -102,6 +113,8 @@ class Loop:
         device, scaler = self._accelerator.device, self._accelerator.scaler
         self._losses = state["losses"]
         self._model.load_state_dict(state["weights"], strict=False)  # A frozen encoder is not among them.
+        if self._average:
+            self._average.weights = [weights.to(device) for weights in state["average"]]
         self._optimiser.load_state_dict(state["optimiser"])
         self._schedule.load_state_dict(state["schedule"])
         if scaler:

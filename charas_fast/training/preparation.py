@@ -21,10 +21,21 @@ from charas_fast.models import CharAsCBert
 from charas_fast.ops.backends.choice import backend_for
 from charas_fast.text.constructions import read_constructions, shipped_constructions
 from charas_fast.text.pretrained import MODEL_TYPE, read_config
-from charas_fast.training.recipe import Recipe
+from charas_fast.training.recipe import FOCAL_SHARES, Recipe
 from charas_fast.training.splits import apart_from, hold_out
 
 logger = logging.getLogger(__name__)
+
+_MODEL_SETTINGS = (
+    "tagger",
+    "head_size",
+    "attention",
+    "recurrence",
+    "characters",
+    "birm_layers",
+    "graph_layers",
+    "dropout",
+)
 
 
 @dataclass(frozen=True)
@@ -98,18 +109,18 @@ def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
     if read_config(recipe.encoder)["model_type"] == MODEL_TYPE:
         raise InputError(f"{recipe.encoder} is a trained CharAs-CBert; --encoder takes a bare encoder, such as BERT")
     counts, labels, path = Counter(example.label for example in data.train), data.labels, recipe.constructions
+    weights = [len(data.train) / (len(labels) * counts[label]) for label in labels]
     model = CharAsCBert.from_pretrained(
         recipe.encoder,
         dtype=torch.float32,
         id2label=dict(enumerate(labels)),
         label2id={label: number for number, label in enumerate(labels)},
-        class_weights=[len(data.train) / (len(labels) * counts[label]) for label in labels],
+        class_weights=weights if recipe.class_weights else None,
+        focal_alpha=FOCAL_SHARES[recipe.loss],
         task=data.task,
         pairing=data.pairing,
-        tagger=recipe.tagger,
         constructions=shipped_constructions() if path is None else read_constructions(path),
-        head_size=recipe.head_size,
-        dropout=recipe.dropout,
+        **{name: getattr(recipe, name) for name in _MODEL_SETTINGS},
     )
     processor = model.processor()
     for example in data.test:

@@ -3,7 +3,7 @@
 import logging
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any
@@ -14,6 +14,7 @@ from accelerate.utils import set_seed
 
 from charas_fast import __version__
 from charas_fast.errors import InputError
+from charas_fast.models import CharAsCBert
 from charas_fast.training.batches import Batches
 from charas_fast.training.folder import RunFolder
 from charas_fast.training.interruption import deferred_interruption
@@ -40,6 +41,7 @@ def describe(recipe: Recipe, data: Data, accelerator: Accelerator) -> Record:
 
 
 def check_same_run(record: Record, earlier: Record, folder: RunFolder) -> None:
+    earlier = {**earlier, "settings": {**asdict(Recipe()), **earlier["settings"]}}  # It may predate a setting.
     differences = [
         f"{name} was {earlier.get(part, {}).get(name)!r}, and is now {value!r}"
         for part in ("settings", "hardware")
@@ -52,11 +54,19 @@ def check_same_run(record: Record, earlier: Record, folder: RunFolder) -> None:
         raise InputError(f"cannot resume the run in {folder.path}: {'; '.join(differences)}")
 
 
-def train(recipe: Recipe, accelerator: Accelerator, data: Data, folder: RunFolder, *, resume: bool) -> Record:
+def train(
+    recipe: Recipe,
+    accelerator: Accelerator,
+    data: Data,
+    folder: RunFolder,
+    *,
+    resume: bool,
+    build: Callable[[Recipe, Data], CharAsCBert] = make_model,
+) -> Record:
     """Train, saving each epoch that is the best so far on validation data. The test data is not scored here."""
     record = describe(recipe, data, accelerator)
     make_repeatable(recipe.seed, accelerator.device)
-    model = make_model(recipe, data)
+    model = build(recipe, data)
     processor = model.processor()
     batches = Batches(data.train, processor, recipe.batch_size, shuffle=True, seed=recipe.seed)
     valid_batches = Batches(data.valid, processor, recipe.batch_size, shuffle=False)
@@ -77,14 +87,16 @@ def train(recipe: Recipe, accelerator: Accelerator, data: Data, folder: RunFolde
             started = time.perf_counter()
             for _ in loop.train_epoch(batches, epoch):
                 checkpoints.after_step(epochs, interrupted=interrupted.is_set())
-            loss, scores = fmean(loop.losses()[-len(batches) :]), loop.validate(valid_batches)
-            seconds = time.perf_counter() - started
-            epochs.append({"epoch": epoch, "loss": loss, "seconds": round(seconds, 1), "valid": asdict(scores)})
-            message = "Epoch %d of %d: loss %.3f, validation accuracy %.1f, macro-F1 %.1f (%.0f s)"
-            logger.info(message, epoch, recipe.epochs, loss, 100 * scores.accuracy, 100 * scores.macro_f1, seconds)
-            # The model goes first: after a kill between the two, the epoch is repeated and saves it again.
-            if _best(epochs) == epoch and accelerator.is_main_process:
-                folder.write(model.save_pretrained)
+            loss = fmean(loop.losses()[-len(batches) :])
+            with loop.final_weights():
+                scores = loop.validate(valid_batches)
+                seconds = time.perf_counter() - started
+                epochs.append({"epoch": epoch, "loss": loss, "seconds": round(seconds, 1), "valid": asdict(scores)})
+                message = "Epoch %d of %d: loss %.3f, validation accuracy %.1f, macro-F1 %.1f (%.0f s)"
+                logger.info(message, epoch, recipe.epochs, loss, 100 * scores.accuracy, 100 * scores.macro_f1, seconds)
+                # The model goes first: after a kill between the two, the epoch is repeated and saves it again.
+                if _best(epochs) == epoch and accelerator.is_main_process:
+                    folder.write(model.save_pretrained)
             checkpoints.save(epochs)
         checkpoints.after_step(epochs, interrupted=interrupted.is_set())
     return {**record, "kept_epoch": _best(epochs), "epochs": epochs, "losses": loop.losses()}

@@ -1,0 +1,38 @@
+"""A moving average of the weights, which is what a run then validates and saves."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+
+class WeightAverage:
+    """An exponential moving average that reaches back about `steps` steps. Until then it is a plain mean."""
+
+    def __init__(self, model: nn.Module, steps: float) -> None:
+        self._parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self._steps = max(steps, 1)
+        self.weights = [parameter.detach().clone() for parameter in self._parameters]
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        """Take in the weights after `step`, counted from 1."""
+        for average, parameter in zip(self.weights, self._parameters, strict=True):
+            average.lerp_(parameter, 1 / min(step, self._steps))
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """The model has the averaged weights inside the block, and its own again after it."""
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    @torch.no_grad()
+    def _swap(self) -> None:
+        for average, parameter in zip(self.weights, self._parameters, strict=True):
+            own = parameter.clone()
+            parameter.copy_(average)
+            average.copy_(own)
