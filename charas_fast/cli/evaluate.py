@@ -1,21 +1,14 @@
 """`charas-fast evaluate`."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import show_scores, to_json, write_lines
-from charas_fast.data import Example, read_examples
-from charas_fast.errors import InputError
-from charas_fast.terminal import track
-
-if TYPE_CHECKING:
-    from charas_fast.inference import Predictor
-    from charas_fast.inference.metrics import Scores
+from charas_fast.data.reading import read_all
+from charas_fast.data.settings import Settings
 
 
 def evaluate(
@@ -27,34 +20,25 @@ def evaluate(
     sheet: options.Sheet = None,
     keep_conflict: options.KeepConflict = False,
     skip_bad_rows: options.SkipBadRows = False,
+    by_sentence: options.BySentence = None,
     batch_size: options.BatchSize = 64,
     precision: options.Precision = "fp32",
     device: options.Device = None,
 ) -> None:
-    """Score a model on labelled data: accuracy, macro-F1, each class, and the confusion matrix."""
+    """Score a model on labelled data: accuracy, macro-F1, each class, the confusion matrix, and the aspects found."""
     reading = options.reading(columns, label_map, sheet, keep_conflict)
-    examples = read_examples(data, split="test", skip_bad_rows=skip_bad_rows, require_labels=True, **reading)
-    predictor = load_predictor(model, device, batch_size, precision)
 
+    from charas_fast.inference.evaluation import score_examples
     from charas_fast.inference.tasks import answerable
+    from charas_fast.text.pretrained import read_config
 
-    scores = score_examples(
-        predictor, answerable(examples, predictor.model.config.pairing, data, skip=skip_bad_rows), data
-    )
+    finds = bool(read_config(model).get("finds_aspects"))
+    settings = Settings(**reading, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=finds)
+    examples = read_all(data, settings, "test")
+    predictor = load_predictor(model, device, batch_size, precision, by_sentence)
+    asked = answerable(examples, predictor.model.config.pairing, data, skip=skip_bad_rows)
+    scores = score_examples(predictor, asked, data)
     if as_json:
-        write_lines([to_json(asdict(scores))])
+        write_lines([to_json(scores.to_dict())])
     else:
         show_scores("Test", scores)
-
-
-def score_examples(predictor: "Predictor", examples: Sequence[Example], source: str) -> "Scores":
-    from charas_fast.inference.metrics import check_labels, score, warn_of_one_class
-
-    try:
-        check_labels(examples, predictor.labels, source)
-    except InputError as error:
-        raise InputError(f"{error}. Say which of these each one means with --label-map OLD=NEW,OLD=NEW") from None
-    predicted = [prediction.label for prediction in track(predictor.stream(examples), "scoring", len(examples))]
-    scores = score([str(example.label) for example in examples], predicted, predictor.labels)
-    warn_of_one_class(scores, source)
-    return scores

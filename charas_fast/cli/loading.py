@@ -9,13 +9,17 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def load_predictor(model: str, device: str | None, batch_size: int = 64, precision: str = "fp32") -> "Predictor":
+def load_predictor(
+    model: str, device: str | None, batch_size: int = 64, precision: str = "fp32", by_sentence: bool | None = None
+) -> "Predictor":
     """Load it, and say where it will run."""
     from charas_fast.inference import Predictor
     from charas_fast.ops.backends.choice import backend_for
 
     hide_weight_bars()
-    predictor = Predictor.load(model, device=device, batch_size=batch_size, precision=precision)
+    predictor = Predictor.load(
+        model, device=device, batch_size=batch_size, precision=precision, by_sentence=by_sentence
+    )
     loaded = predictor.model
     logger.info("Device: %s. Back end: %s.", loaded.device, backend_for(loaded.device.type, loaded.dtype))
     return predictor

@@ -8,11 +8,18 @@ import typer
 
 DATA_HELP = "A file, - for standard input, or sample, laptop, restaurant or twitter"
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="The folder that `train` wrote.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="The folder that `train` wrote, or its Hugging Face name.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Examples in a batch.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps... By default, a GPU if there is one.")]
 Precision = Annotated[
     Literal["auto", "fp32", "bf16", "fp16"], typer.Option(help="auto takes 16 bits where the hardware has them.")
+]
+BySentence = Annotated[
+    bool | None,
+    typer.Option(
+        "--by-sentence/--whole-texts",
+        help="Read each aspect within its sentence. By default, if the model learnt from single sentences.",
+    ),
 ]
 Tagger = Annotated[Literal["lexicon", "perceptron"], typer.Option(help="perceptron needs NLTK's download.")]
 SkipBadRows = Annotated[bool, typer.Option("--skip-bad-rows", help="List rows that cannot be read, and go on.")]

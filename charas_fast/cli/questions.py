@@ -1,4 +1,4 @@
-"""What `predict` asks a model about each input row, or why it asks nothing."""
+"""What a command asks a model about each input row, or why it asks nothing."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,8 @@ from typing import Any
 
 from charas_fast.data import Example, limits
 from charas_fast.data.aspects import find_mentions
-from charas_fast.data.records import BadRow, Reason, Record, Row, make_row
+from charas_fast.data.example import is_bare
+from charas_fast.data.records import BadRow, LeftOut, Reason, Record, Row, as_text_alone
 from charas_fast.errors import InputError
 
 FIELDS = ("text", "text_pair", "aspect", "start", "end")
@@ -20,8 +21,9 @@ _NOTES = {
 
 @dataclass(frozen=True)
 class Question:
-    """One output row. Without an example, `note` says why, and `cells` holds what the input row has of one."""
+    """An input row, or one mention in it. Without an example, `note` says why, and `cells` holds its remains."""
 
+    line: int
     columns: Mapping[str, Any]
     example: Example | None = None
     note: str | None = None
@@ -45,23 +47,17 @@ def split_terms(aspects: str) -> list[str]:
 def ask(records: Iterable[Record], terms: Sequence[str]) -> Iterator[Question]:
     """A question a record, in order. A text with no aspect of its own makes one for each mention of a term."""
     for record in records:
+        if isinstance(record, LeftOut) and record.reason is Reason.NO_ASPECT:
+            record = as_text_alone(record)
         if isinstance(record, BadRow):
-            yield Question(record.columns, note=record.cause, cells=record.cells)
+            yield Question(record.line, record.columns, note=record.cause, cells=record.cells)
         elif isinstance(record, Row):
-            if terms and is_bare(record.example):
-                yield from _mentions(Question(record.columns, record.example), record.example.text, terms)
-            else:
-                yield Question(record.columns, record.example)
+            question = Question(record.line, record.columns, record.example)
+            yield from (
+                _mentions(question, record.example.text, terms) if terms and is_bare(record.example) else [question]
+            )
         elif record.reason in _NOTES:  # The others repeat a row that is answered.
-            question = Question(record.columns, note=_NOTES[record.reason], cells={"text": record.text})
-            if terms and record.reason is Reason.NO_ASPECT and isinstance(make_row(record.line, record.text), Row):
-                yield from _mentions(question, str(record.text), terms)
-            else:
-                yield question
-
-
-def is_bare(example: Example) -> bool:
-    return example.aspect is None and example.text_pair is None
+            yield Question(record.line, record.columns, note=_NOTES[record.reason], cells={"text": record.text})
 
 
 def _mentions(question: Question, text: str, terms: Sequence[str]) -> Iterator[Question]:
@@ -71,4 +67,4 @@ def _mentions(question: Question, text: str, terms: Sequence[str]) -> Iterator[Q
     elif len(spans) > limits.ASPECTS:
         yield question.declined(f"too many mentions of the aspects: {len(spans):,}; the limit is {limits.ASPECTS:,}")
     else:
-        yield from (Question(question.columns, Example(text, start=start, end=end)) for start, end in spans)
+        yield from (replace(question, example=Example(text, start=start, end=end)) for start, end in spans)

@@ -3,19 +3,19 @@
 import logging
 import os
 from contextlib import nullcontext
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from charas_fast.cli import options
-from charas_fast.cli.evaluate import score_examples
 from charas_fast.cli.loading import hide_weight_bars
 from charas_fast.cli.output import show_scores, to_json, write_lines
-from charas_fast.data import read_examples
 from charas_fast.data.labels import check_classes
 from charas_fast.data.named import NAMES
+from charas_fast.data.reading import read_all
+from charas_fast.data.settings import Settings
 from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 from charas_fast.training.folder import RunFolder
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 def train(
     context: typer.Context,
-    data: Annotated[str, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} (its training part).")],
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help=f"{options.DATA_HELP} (its training part).")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
     preset: Annotated[
         Literal["default", "paper"], typer.Option("--recipe", help="Settings to start from; other options change them.")
@@ -42,9 +42,12 @@ def train(
     ] = None,
     valid_share: Annotated[float, typer.Option(help="The share of texts to hold out.")] = Recipe.valid_share,
     test: Annotated[
-        str | None, typer.Option(metavar="DATA", help="Scored once, at the end. By default, a named set's test part.")
+        str | None, typer.Option(metavar="DATA", help="Scored once, at the end. By default, named sets' test parts.")
     ] = None,
-    no_test: Annotated[bool, typer.Option("--no-test", help="Leave a named set's test part alone.")] = False,
+    no_test: Annotated[bool, typer.Option("--no-test", help="Leave named sets' test parts alone.")] = False,
+    find_aspects: Annotated[
+        bool, typer.Option("--find-aspects", help="Also learn to find the aspects. The data must mark all of them.")
+    ] = False,
     freeze_encoder: Annotated[bool, typer.Option("--freeze-encoder", help="Train the head alone.")] = False,
     pairing: Annotated[
         Literal["span", "joint", "siamese"] | None,
@@ -87,13 +90,14 @@ def train(
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Train a model on labelled aspects, texts or pairs of texts."""
+    """Train a model on labelled aspects, texts or pairs of texts, from one data set or several."""
     if no_test and test is not None:
         raise typer.BadParameter("give --test or --no-test, not both")
     if resume and overwrite:
         raise typer.BadParameter("give --resume or --overwrite, not both")
-    if test is None and data in NAMES and not no_test:
-        test = data
+    if len(set(data)) < len(data):
+        raise typer.BadParameter(f"{defuse(max(data, key=data.count))} is given twice")
+    tests = [test] if test is not None else [source for source in data if source in NAMES and not no_test]
     folder, is_main = RunFolder(out), os.environ.get("RANK", "0") == "0"
     if not is_main:  # Under torchrun, one process speaks and writes for all.
         logging.getLogger("charas_fast").setLevel(logging.ERROR)
@@ -103,16 +107,19 @@ def train(
             logger.info("There is no run to resume in %s, so one starts.", out)
         recipe = _recipe(context, RECIPES[preset], earlier)
         reading = options.reading(columns, label_map, sheet, keep_conflict)
-        reading |= {"skip_bad_rows": skip_bad_rows, "require_labels": True}
-        examples = read_examples(data, split="train", **reading)
-        check_classes(examples, data, meant=reading["label_map"].values())
-        valid_examples = None if valid is None else read_examples(valid, split="test", **reading)
-        test_examples = [] if test is None else read_examples(test, split="test", **reading)
+        settings = Settings(
+            **reading, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=recipe.find_aspects
+        )
+        examples = [example for source in data for example in read_all(source, settings, "train")]
+        labelled = (example for example in examples if example.label is not None)
+        check_classes(labelled, " + ".join(data), meant=reading["label_map"].values())
+        valid_examples = None if valid is None else read_all(valid, settings, "test")
+        test_examples = [example for source in tests for example in read_all(source, settings, "test")]
 
         from charas_fast.training.preparation import prepare_data
 
         prepared = prepare_data(recipe, examples, valid_examples, test_examples, skip=skip_bad_rows)
-        record = _run(recipe, folder, earlier, Path(data).name, prepared)
+        record = _run(recipe, folder, earlier, " + ".join(Path(source).name for source in data), prepared)
     if record is not None:
         _show(record, out, as_json=as_json)
 
@@ -135,6 +142,7 @@ def _run(
 ) -> dict[str, Any] | None:
     """Train, test and report. Returns the run's record, in the main process."""
     from charas_fast.inference import Predictor
+    from charas_fast.inference.evaluation import score_examples
     from charas_fast.training import preparation, run
     from charas_fast.training.report import write_report
 
@@ -158,7 +166,7 @@ def _run(
     record = {
         "source": source,
         "task": data.task,
-        "test": scores and asdict(scores),
+        "test": scores and scores.to_dict(),
         "test_sha256": test_hash,
         **record,
     }

@@ -75,6 +75,16 @@ class Example:
         return int(value)
 
 
+def is_bare(example: Example) -> bool:
+    """Whether it is a text alone."""
+    return example.aspect is None and example.text_pair is None
+
+
+def lacks_place(example: Example) -> bool:
+    """Whether a reader found the aspect nowhere in its text."""
+    return example.aspect is not None and example.start is None
+
+
 def _check_string(field: str, value: object) -> None:
     if not isinstance(value, str):
         raise InputError(f"{field} must be a string, not {quote(value)}")

@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from charas_fast.data.example import Example, quote
+from charas_fast.data.example import Example, is_bare, quote
 from charas_fast.data.labels import LabelMap, read_label
 from charas_fast.data.layouts import find_layout
 from charas_fast.data.named import NAMES, Split, fetch
-from charas_fast.data.records import CONFLICT, BadRow, LeftOut, Reason, Record, Row
+from charas_fast.data.records import CONFLICT, BadRow, LeftOut, Reason, Record, Row, as_text_alone
 from charas_fast.data.settings import Settings
 from charas_fast.data.source import Source, display, open_source
 from charas_fast.errors import InputError
@@ -52,6 +52,10 @@ def read_examples(
         keep_conflict: Keep aspects labelled `conflict`, as a class of their own.
     """
     settings = Settings(columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows)
+    return read_all(source, settings, split)
+
+
+def read_all(source: str | os.PathLike[str], settings: Settings, split: Split) -> list[Example]:
     with open_reader(source, settings, split) as reader:
         examples = [record.example for record in reader.checked() if isinstance(record, Row)]
     unused = [name for name in reader.other_columns if name not in reader.source.columns.values()]
@@ -118,10 +122,11 @@ class Reader:
     def _settled(self, record: Record) -> Record:
         """The record with its label renamed, required, or found to be `conflict`."""
         if not isinstance(record, Row):
-            return record
+            return as_text_alone(record) if self.settings.for_finding else record
         example, settings = record.example, self.settings
         if example.label is None:
-            return BadRow(record.line, "no label", columns=record.columns) if settings.require_labels else record
+            needs_label = settings.require_labels and not (settings.for_finding and is_bare(example))
+            return BadRow(record.line, "no label", columns=record.columns) if needs_label else record
         if settings.for_prediction:
             return replace(record, columns={"label": example.label, **record.columns})
         try:
@@ -130,7 +135,8 @@ class Reader:
             return BadRow(record.line, str(error), columns=record.columns)
         if example.aspect is not None and label.lower() == CONFLICT:
             if not settings.keep_conflict:
-                return LeftOut(record.line, Reason.CONFLICT)
+                unlabelled = replace(record, example=replace(example, label=None))
+                return unlabelled if settings.for_finding else LeftOut(record.line, Reason.CONFLICT)
             label = CONFLICT
         return record if label == example.label else replace(record, example=replace(example, label=label))
 

@@ -88,6 +88,14 @@ def make_row(
         )
 
 
+def as_text_alone(record: Record) -> Record:
+    """The row of a text that a file lists with no aspect. Any other record comes back as it is."""
+    if isinstance(record, LeftOut) and record.reason in (Reason.NO_ASPECT, Reason.NULL_TARGET):
+        row = make_row(record.line, record.text)
+        return replace(row, columns=record.columns) if isinstance(row, Row) else record
+    return record
+
+
 def merge_repeats(records: Sequence[Record]) -> Iterator[Record]:
     """Keep the first of a text's rows that mark one span. If their labels differ, its label is `conflict`."""
     labels: dict[Example, set[object]] = {}

@@ -11,7 +11,11 @@ FIELDS = ("text", "aspect", "start", "end", "ordinal", "text_pair", "label")
 
 @dataclass(frozen=True)
 class Settings:
-    """See `read_examples`. With `for_prediction`, labels are columns like any other, and no text is tidied."""
+    """See `read_examples`.
+
+    With `for_prediction`, labels are columns like any other, and no text is tidied. With `for_finding`, a text with no
+    aspect and an aspect labelled `conflict` are examples without a label: they show where aspects are, and are not.
+    """
 
     columns: Mapping[str, str | int] = field(default_factory=dict)
     label_map: Mapping[str, str] = field(default_factory=dict)
@@ -20,6 +24,7 @@ class Settings:
     require_labels: bool = False
     skip_bad_rows: bool = False
     for_prediction: bool = False
+    for_finding: bool = False
 
     def __post_init__(self) -> None:
         for name, mapping in (("columns", self.columns), ("label_map", self.label_map)):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from charas_fast.data.cells import is_list, read_fields, split_row
 from charas_fast.data.columns import choose, field_of, first_lacking, missing, unused_name
-from charas_fast.data.example import quote
+from charas_fast.data.example import is_bare, quote
 from charas_fast.data.limits import TEXT_CHARACTERS
 from charas_fast.data.records import BadRow, LeftOut, Reason, Record, Row, marks, whole_number
 from charas_fast.data.settings import Settings
@@ -152,7 +152,7 @@ def _records(
     for record in read_fields(line, _count_stray_spaces(fields), columns, settings):
         if not isinstance(record, Row):
             yield record
-        elif has_aspects and record.example.aspect is None and record.example.text_pair is None:
+        elif has_aspects and is_bare(record.example):
             yield LeftOut(line, Reason.NO_ASPECT, record.example.text, columns=columns)
         else:
             yield record if settings.for_prediction else _tidied(record)

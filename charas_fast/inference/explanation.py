@@ -7,7 +7,6 @@ import torch
 
 from charas_fast.data import Example
 from charas_fast.inference.predictor import Prediction, Predictor
-from charas_fast.inference.spellings import SpellingTable
 
 
 class Contribution(NamedTuple):
@@ -21,7 +20,7 @@ class Contribution(NamedTuple):
 @dataclass(frozen=True)
 class Explanation:
     prediction: Prediction
-    words: list[Contribution]  # those that the model read: of a long text, the window around the aspect
+    words: list[Contribution]  # those that the model read: of a long text, the sentence or window around the aspect
     constructions: list[tuple[str, list[str]]]  # each match, with the words in its three slots
 
 
@@ -35,17 +34,18 @@ def explain(predictor: Predictor, example: Example) -> Explanation:
     (prediction,) = predictor.predict([example])
     processor = predictor.model.processor()
     planner, featuriser = processor._planner, processor._planner.featuriser
-    whole = planner.ask(example)
+    shown, shift = predictor._in_view(example)
+    whole = planner.ask(shown)
     question = planner.focus(whole)
     skipped = whole.aspect.start - question.aspect.start if whole.aspect and question.aspect else 0
-    spans = featuriser.tokenise(example.text)[1][skipped:].tolist()
+    spans = (featuriser.tokenise(shown.text)[1][skipped:] + shift).tolist()
     words, pieces = featuriser.words(question.text), question.text
 
     tokenizer = processor.tokenizer
     mask = tokenizer.unk_token_id if tokenizer.mask_token_id is None else tokenizer.mask_token_id
     masked = [pieces[: word.start] + (mask,) * (word.end - word.start) + pieces[word.end :] for word in words]
     plans = [planner.plan(question._replace(text=text)) for text in (pieces, *masked)]
-    logits = predictor._logits(plans, SpellingTable(predictor.model.classifier))
+    logits = predictor._passes().logits(plans)
     is_label = torch.arange(logits.shape[1]) == predictor.labels.index(prediction.label)
     odds = logits[:, is_label][:, 0] - logits[:, ~is_label].logsumexp(1)
     contributions = [

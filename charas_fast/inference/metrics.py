@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from charas_fast.data import Example
@@ -11,6 +11,8 @@ from charas_fast.data.example import quote
 from charas_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
+
+HEADLINE = {"accuracy": "accuracy", "macro_f1": "macro-F1", "span_f1": "span F1"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,15 @@ class Scores:
     examples: int
     per_class: dict[str, ClassScores]
     confusion: dict[str, dict[str, int]]  # true label -> predicted label -> count
+
+    # Of a model that finds aspects. A span counts if both of its ends are exact.
+    span_precision: float | None = None
+    span_recall: float | None = None
+    span_f1: float | None = None
+    span_label_f1: float | None = None  # the span and its label together
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Scores":
@@ -52,6 +63,12 @@ def score(true: Sequence[str], predicted: Sequence[str], labels: Sequence[str]) 
         },
         confusion={label: dict(zip(labels, row, strict=True)) for label, row in zip(labels, confusion, strict=True)},
     )
+
+
+def score_matches(true: set[Any], found: set[Any]) -> tuple[float, float, float]:
+    """Precision, recall and F1."""
+    hits = len(true & found)
+    return hits / max(len(found), 1), hits / max(len(true), 1), 2 * hits / max(len(true) + len(found), 1)
 
 
 def warn_of_one_class(scores: Scores, source: str) -> None:

@@ -1,32 +1,28 @@
 """Labels and probabilities for examples."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor
-from transformers import BatchEncoding
 
 from charas_fast.data import Example
 from charas_fast.data.aspects import locate
 from charas_fast.data.example import quote
 from charas_fast.errors import InputError
+from charas_fast.inference.finding import find_aspects
 from charas_fast.inference.hardware import PRECISIONS, choose_device, choose_precision
-from charas_fast.inference.spellings import SpellingTable
-from charas_fast.inference.tasks import check_task
+from charas_fast.inference.passes import Passes, not_finite
+from charas_fast.inference.tasks import CANNOT_FIND, check_task
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
-from charas_fast.models.reading import check_kinds
-from charas_fast.text.layout import Plan, split_by_row
 from charas_fast.text.pretrained import MODEL_TYPE, read_config
-from charas_fast.text.sampler import TextBatchSampler
+from charas_fast.text.sentences import sentence_around, split_sentences
 
 # What is sorted by length together: enough to leave little padding, and little enough to stream.
 _CHUNK_EXAMPLES, _CHUNK_CHARACTERS = 2048, 1_000_000
-_BATCH_PIECES = 8192
 
 
 @dataclass(frozen=True)
@@ -49,13 +45,18 @@ class Predictor:
         model: a trained model, on the device to use.
         batch_size: examples in a batch.
         precision: "fp32", "bf16", "fp16", or "auto" for the fastest that the hardware has.
+        by_sentence: whether an aspect is found and judged within its sentence, and not its whole text. By default it
+            is, if `charas-fast train` made the model from single sentences.
     """
 
-    def __init__(self, model: CharAsCBert, *, batch_size: int = 64, precision: str = "fp32") -> None:
+    def __init__(
+        self, model: CharAsCBert, *, batch_size: int = 64, precision: str = "fp32", by_sentence: bool | None = None
+    ) -> None:
         if len(label_names(model.config)) < 2 or model.config.problem_type == "regression":
             raise InputError("Predictor gives labels, and this is a regression model; read its logits instead")
         self.model = model
         self._batch_size = batch_size
+        self._by_sentence = model.config.by_sentence if by_sentence is None else by_sentence
         self._dtype = PRECISIONS[choose_precision(precision, model.device)]
 
     @classmethod
@@ -66,16 +67,22 @@ class Predictor:
         device: str | torch.device | None = None,
         batch_size: int = 64,
         precision: str = "fp32",
+        by_sentence: bool | None = None,
     ) -> "Predictor":
-        """Open a saved model, by default on the accelerator if there is one."""
+        """Open a saved model from a folder or the Hugging Face Hub, by default on the accelerator if there is one."""
         device = choose_device(device)
         if (kind := read_config(path)["model_type"]) != MODEL_TYPE:
             raise InputError(f"{path} is a {kind} model, not a trained CharAs-CBert; make one with `charas-fast train`")
-        return cls(CharAsCBert.from_pretrained(path).to(device), batch_size=batch_size, precision=precision)
+        model = CharAsCBert.from_pretrained(path).to(device)
+        return cls(model, batch_size=batch_size, precision=precision, by_sentence=by_sentence)
 
     @property
     def labels(self) -> tuple[str, ...]:
         return label_names(self.model.config)
+
+    @property
+    def finds_aspects(self) -> bool:
+        return self.model.config.finds_aspects
 
     def predict(self, examples: Iterable[Example | str]) -> list[Prediction]:
         """One prediction an example, in order. A string is a whole text, with no aspect."""
@@ -83,75 +90,51 @@ class Predictor:
 
     def stream(self, examples: Iterable[Example | str]) -> Iterator[Prediction]:
         """As `predict`, but holding only a few thousand examples at a time."""
-        spellings = SpellingTable(self.model.classifier)  # It lasts one call, so it cannot outlive the weights.
-        labels = self.labels
+        passes, labels, plan = self._passes(), self.labels, self.model.processor()._plan
         for chunk in _chunks(examples):
             chunk = [self._checked(example) for example in chunk]
-            probabilities = self._logits([*map(self.model.processor()._plan, chunk)], spellings).softmax(1)
+            probabilities = passes.logits([plan(self._in_view(example)[0]) for example in chunk]).softmax(1)
             for example, row in zip(chunk, probabilities.tolist(), strict=True):
-                yield _prediction(example, dict(zip(labels, row, strict=True)))
+                yield _prediction(example, labels, row)
+
+    def find(self, texts: Iterable[str]) -> list[list[Prediction]]:
+        """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both."""
+        if not self.finds_aspects:
+            raise InputError(CANNOT_FIND)
+        passes, labels = self._passes(), self.labels
+        answers: list[list[Prediction]] = []
+        for chunk in _chunks(texts):
+            wholes = [example.text for example in chunk]
+            parts = [split_sentences(text) if self._by_sentence else [(0, len(text))] for text in wholes]
+            sentences = [text[start:end] for text, spans in zip(wholes, parts, strict=True) for start, end in spans]
+            found = iter(find_aspects(passes, sentences))
+            for text, spans in zip(wholes, parts, strict=True):
+                answers.append(
+                    [
+                        _prediction(Example(text, start=shift + start, end=shift + end), labels, probabilities)
+                        for (shift, _), aspects in zip(spans, islice(found, len(spans)), strict=True)
+                        for start, end, probabilities in aspects
+                    ]
+                )
+        return answers
 
     def encode(self, texts: Iterable[str]) -> Tensor:
         """Each text's representation, the `u` of Eq. 10: `[texts, 3 * head_size]`, in fp32 on the CPU."""
-        spellings, processor = SpellingTable(self.model.classifier), self.model.processor()
+        passes, processor = self._passes(), self.model.processor()
         parts = [torch.empty(0, 3 * self.model.config.head_size)]
         for chunk in _chunks(texts):
-            parts.append(self._pool([processor._plan(Example(example.text)) for example in chunk], spellings)[:, 0])
+            parts.append(passes.pool([processor._plan(Example(example.text)) for example in chunk])[:, 0])
         return torch.cat(parts)
 
-    def _logits(self, plans: Sequence[Plan], spellings: SpellingTable) -> Tensor:
-        head, logits = self.model.classifier, torch.empty(len(plans), len(self.labels))
-        if short := [at for at, plan in enumerate(plans) if len(plan.rows) <= 2]:
-            logits[short] = self._run([plans[at] for at in short], self._forward, spellings)
-        if long := [at for at, plan in enumerate(plans) if len(plan.rows) > 2]:
-            check_kinds(self.model.config, tuple({plans[at].kind for at in long}))
-            u, v = self._pool([plans[at] for at in long], spellings).to(head.readout.weight).unbind(1)
-            with self._inference():
-                logits[long] = head.classify(u, v, u.new_tensor([bool(plans[at].b) for at in long])).float().cpu()
-        return logits
+    def _passes(self) -> Passes:
+        return Passes(self.model, self._batch_size, self._dtype)
 
-    def _forward(self, batch: BatchEncoding) -> Tensor:
-        return self.model(**batch, return_dict=True).logits
-
-    def _pool(self, plans: Sequence[Plan], spellings: SpellingTable) -> Tensor:
-        """Each plan's `u` and `v`. They are means, so a long text's windows need not be in memory together."""
-
-        def pool(batch: Any) -> Tensor:
-            head, layout = self.model.classifier, batch["layout"]
-            return torch.stack(head.pool(head.fuse(self.model._encode(**batch)[0], layout), layout), dim=1)
-
-        owners, parts = zip(*((at, part) for at, plan in enumerate(plans) for part in split_by_row(plan)), strict=True)
-        sizes, totals = (torch.tensor([[len(p.a), len(p.b)] for p in each])[:, :, None] for each in (parts, plans))
-        sums = self._run(parts, pool, spellings) * sizes
-        return sums.new_zeros(len(plans), *sums.shape[1:]).index_add(0, torch.tensor(owners), sums) / totals.clamp(
-            min=1
-        )
-
-    def _run(
-        self, plans: Sequence[Plan], forward: Callable[[BatchEncoding], Tensor], spellings: SpellingTable
-    ) -> Tensor:
-        """`forward`'s row for each plan, in order."""
-        processor, order, results = self.model.processor(), [], []
-        with self._inference():
-            for indices in TextBatchSampler(plans, self._batch_size, shuffle=False, max_pieces=_BATCH_PIECES):
-                chosen = [plans[index] for index in indices]
-                batch: Any = processor._collate(chosen).to(self.model.device, non_blocking=True)
-                batch["layout"] = replace(batch["layout"], spelling_vectors=spellings.vectors_for(chosen))
-                order += indices
-                results.append(forward(batch))
-        return torch.cat(results).float().cpu()[torch.tensor(order).argsort()]
-
-    @contextmanager
-    def _inference(self) -> Iterator[None]:
-        was_training, is_narrow = self.model.training, self._dtype != torch.float32
-        try:
-            if was_training:
-                self.model.eval()
-            with torch.no_grad(), torch.autocast(self.model.device.type, self._dtype, enabled=is_narrow):
-                yield
-        finally:
-            if was_training:
-                self.model.train()
+    def _in_view(self, example: Example) -> tuple[Example, int]:
+        """The part of an example that the model is shown, and the character at which that part starts."""
+        if not self._by_sentence or example.start is None or example.end is None:
+            return example, 0
+        start, end = sentence_around(example.text, example.start, example.end)
+        return Example(example.text[start:end], start=example.start - start, end=example.end - start), start
 
     def _checked(self, example: Example) -> Example:
         config = self.model.config
@@ -174,8 +157,9 @@ def _chunks(examples: Iterable[Example | str]) -> Iterator[list[Example]]:
         yield chunk
 
 
-def _prediction(example: Example, probabilities: dict[str, float]) -> Prediction:
-    if not sum(probabilities.values()) > 0:
-        raise InputError(f"the model's answer for {quote(example.text)} is not finite; its weights may be damaged")
+def _prediction(example: Example, labels: Iterable[str], shares: list[float]) -> Prediction:
+    if not sum(shares) > 0:
+        raise not_finite(example.text)
+    probabilities = dict(zip(labels, shares, strict=True))
     label = max(probabilities, key=probabilities.__getitem__)
     return Prediction(label, probabilities, example.text, example.aspect, example.start, example.end, example.text_pair)

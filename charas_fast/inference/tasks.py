@@ -4,14 +4,17 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from charas_fast.data import Example
-from charas_fast.data.example import quote
+from charas_fast.data.example import lacks_place, quote
 from charas_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+CANNOT_FIND = "this model cannot find aspects; `charas-fast train --find-aspects` makes one that can"
+
 _HAS = {"aspect": "has an aspect", "pair": "has a text_pair", "text": "has no aspect or text_pair"}
 _JUDGES = {
-    "aspect": "judges aspects: mark one, as in 'The [B-ASP]fan[E-ASP] is loud', or give `predict` some with --aspects",
+    "aspect": "judges aspects: mark one, as in 'The [B-ASP]fan[E-ASP] is loud', or name some with --aspects. "
+    "A model from `train --find-aspects` finds them itself, through `predict`, `report` and Predictor.find",
     "pair": "judges pairs of texts",
     "text": "judges whole texts",
 }
@@ -38,11 +41,6 @@ def check_task(example: Example, task: str | None) -> None:
         raise InputError(f"{quote(example.text)} {_HAS[task_of(example)]}, but the model {_JUDGES[task]}")
 
 
-def lacks_place(example: Example) -> bool:
-    """Whether a reader found the aspect nowhere in its text."""
-    return example.aspect is not None and example.start is None
-
-
 def answerable(examples: Sequence[Example], pairing: str | None, source: str, *, skip: bool) -> Sequence[Example]:
     """The examples that the pairing can read. The others are an error, or with `skip`, are counted and left out."""
     lost = [example for example in examples if lacks_place(example)] if pairing == "span" else []
@@ -52,7 +50,7 @@ def answerable(examples: Sequence[Example], pairing: str | None, source: str, *,
     if not skip or len(lost) == len(examples):
         raise InputError(
             f'{finding}, and the pairing "span" needs them there; '
-            "leave them out with --skip-bad-rows, or train with --pairing joint"
+            "leave them out with --skip-bad-rows, or train with --pairing joint (which cannot find aspects)"
         )
     logger.warning("%s; they are left out", finding)
     return [example for example in examples if not lacks_place(example)]

@@ -34,6 +34,8 @@ class CharAsCBertConfig(PreTrainedConfig):
     pairing: str | None = None
     tagger: str | None = None
     constructions: list[str] | None = None
+    by_sentence: bool = False  # It learnt from single sentences, so Predictor gives it a review one sentence at a time.
+    finds_aspects: bool = False
 
     head_size: int = 600  # of each module's output
     attention: str = "sam"
@@ -61,6 +63,8 @@ class CharAsCBertConfig(PreTrainedConfig):
         if min(self.birm_layers, self.graph_layers) < 1:
             got = f"{self.birm_layers} and {self.graph_layers}"
             raise InputError(f"birm_layers and graph_layers must be at least 1, got {got}")
+        if self.finds_aspects and self.pairing not in (None, "span"):
+            raise InputError(f'only the pairing "span" can find aspects, got {self.pairing!r}')
         if self.constructions is not None:
             self.constructions = list(self.constructions)
         if min(self.head_size, self.slices) < 1 or self.head_size % (2 * self.slices):

@@ -11,6 +11,7 @@ from charas_fast.models.stand_ins import CharCNN, PlainAttention, RecurrentStack
 from charas_fast.nn import BiIndRNN, CharGCM, PositionCoding, SliceAttention
 from charas_fast.text.characters import MAX_CHARACTERS, SYMBOLS
 from charas_fast.text.layout import Layout
+from charas_fast.text.spans import TAGS
 
 
 def mean_over(rows: Tensor, members: Tensor, offsets: Tensor) -> Tensor:
@@ -38,11 +39,19 @@ class CharAsHead(nn.Module):
         self.prior = nn.Sequential(nn.Linear(word_size, size), nn.GELU(), nn.Linear(size, size))
         self.dropout = nn.Dropout(config.dropout)
         self.readout = nn.Linear(9 * size, len(label_names(config)))
+        self.finder: Any = nn.Linear(3 * size, len(TAGS)) if config.finds_aspects else None
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
 
     def forward(self, words: Tensor, layout: Layout) -> Tensor:
         """Turn word vectors `[words, D]` into logits `[examples, labels]`."""
-        return self.classify(*self.pool(self.fuse(words, layout), layout), has_b=layout.b_offsets.diff() > 0)
+        return self.judge(self.fuse(words, layout), layout)
+
+    def judge(self, fused: Tensor, layout: Layout) -> Tensor:
+        return self.classify(*self.pool(fused, layout), has_b=layout.b_offsets.diff() > 0)
+
+    def tag(self, fused: Tensor) -> Tensor:
+        """Each word's logits for being outside an aspect, its beginning, or inside it: `[words, 3]`."""
+        return self.finder(self.dropout(fused))
 
     def pool(self, fused: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         """`u` and `v`, the means of the fused vectors over A and over B: `[examples, 1800]` each."""

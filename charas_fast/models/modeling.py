@@ -1,7 +1,7 @@
 """CharAs-CBert: an encoder, the head, and the loss."""
 
 import os
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 from transformers import BatchEncoding, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
 
@@ -24,6 +25,12 @@ from charas_fast.text.pretrained import HUB_OPTIONS, MODEL_TYPE, first_line, loa
 from charas_fast.text.processor import NO_LABEL
 
 _CONFIG_OPTIONS = {"num_labels", *(field.name for field in fields(CharAsCBertConfig))} - {"dtype"}
+_TAG_WEIGHT = 0.25  # of a word's tag in the loss, an example's label having 1
+
+
+@dataclass
+class TaggedOutput(SequenceClassifierOutput):
+    tag_logits: Tensor | None = None
 
 
 class CharAsCBert(PreTrainedModel):
@@ -89,10 +96,19 @@ class CharAsCBert(PreTrainedModel):
         words, encoded = layout.word_vectors, BaseModelOutput()
         if words is None:
             words, encoded = self._encode(input_ids, attention_mask, layout, token_type_ids, **encoder_options)
-        logits = self.classifier(words, layout)
+        if layout.aspect_tags is None:
+            logits, tag_logits = self.classifier(words, layout), None
+        else:
+            fused = self.classifier.fuse(words, layout)
+            logits, tag_logits = self.classifier.judge(fused, layout), self.classifier.tag(fused)
 
-        loss = None if labels is None else self._loss(logits, labels.to(logits.device), num_items_in_batch)
+        loss: Any = None if labels is None else self._loss(logits, labels.to(logits.device), num_items_in_batch)
         output = SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions)
+        if layout.aspect_tags is not None and tag_logits is not None:
+            if loss is not None:
+                misses = cross_entropy(tag_logits.float(), layout.aspect_tags, reduction="none").sum()
+                loss = loss + _TAG_WEIGHT * misses / (len(logits) if num_items_in_batch is None else num_items_in_batch)
+            output = TaggedOutput(**{**output, "loss": loss}, tag_logits=tag_logits)
         return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()
 
     @property

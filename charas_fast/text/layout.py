@@ -62,6 +62,8 @@ class Layout:
     kinds: tuple[str, ...]  # of the examples
     settings: TextSettings
 
+    aspect_tags: Tensor | None = None  # [words], to learn finding aspects from; see spans.py
+
     # Results that the caller already has, and that the model then does not compute.
     word_vectors: Tensor | None = None  # [words, D], from a frozen encoder
     spelling_vectors: Tensor | None = None  # [spellings, head size], from CharGCM at inference

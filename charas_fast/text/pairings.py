@@ -77,11 +77,8 @@ class Planner:
         text, second, aspect, _ = question = self.focus(question)
         passage, room = self.featuriser.passage, self._room(second)
         if self.pairing == "span" and aspect is not None:
-            words = passage(text).words
-            touched = [
-                at for at, word in enumerate(words) if max(word.start, aspect.start) < min(word.end, aspect.stop)
-            ]
-            return Plan(((passage(text),),), range(len(words)), touched)
+            whole = passage(text)
+            return Plan(((whole,),), range(len(whole.words)), whole.words_at(aspect))
         if second is not None and self.pairing == "joint":
             if len(text) > room and room < self.max_length // 4:
                 raise InputError(

@@ -26,6 +26,10 @@ class Passage:
     source_weights: NDArray[np.float32]
     source_counts: NDArray[np.int32]  # [words]
 
+    def words_at(self, pieces: range) -> list[int]:
+        """The words that have one of these pieces."""
+        return [at for at, word in enumerate(self.words) if max(word.start, pieces.start) < min(word.end, pieces.stop)]
+
 
 def make_passage(
     pieces: tuple[int, ...], words: Sequence[Word], units: Sequence[Unit], inventory: Inventory

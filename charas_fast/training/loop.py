@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NoReturn
 
 import torch
@@ -13,12 +13,13 @@ from accelerate.utils import gather_object
 from torch import Tensor
 
 from charas_fast.errors import InputError
-from charas_fast.inference.metrics import Scores, score
+from charas_fast.inference.metrics import Scores, score, score_matches
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
 from charas_fast.terminal import track
-from charas_fast.text.layout import Plan
+from charas_fast.text.layout import Plan, distinct_rows
 from charas_fast.text.processor import NO_LABEL
+from charas_fast.text.spans import likeliest_tags, spans_of
 from charas_fast.training.averaging import WeightAverage
 from charas_fast.training.batches import Batches, Share
 from charas_fast.training.frozen import FrozenWords
@@ -86,14 +87,22 @@ class Loop:
     def validate(self, batches: Batches) -> Scores:
         self._model.eval()
         answers: list[tuple[int, list[float]]] = []  # (the true label, the logits)
+        spans: list[tuple[set[Any], set[Any]]] = []  # each passage's true aspects, and those found
         for share in self._shares(batches, 0, "validating"):
-            answers += zip(share.label_ids, self._forward(share).logits.tolist(), strict=True)
+            output = self._forward(share)
+            answers += zip(share.label_ids, output.logits.tolist(), strict=True)
+            spans += _spans(share, output.tag_logits) if share.tags else []
         answers = [answer for answer in gather_object(answers) if answer[0] != NO_LABEL]
         if not all(math.isfinite(sum(logits)) for _, logits in answers):
             self._stop("the logits on validation data are not finite")
         labels = label_names(self._model.config)
         predicted = [labels[logits.index(max(logits))] for _, logits in answers]
-        return score([labels[true] for true, _ in answers], predicted, labels)
+        scores = score([labels[true] for true, _ in answers], predicted, labels)
+        if not self._recipe.find_aspects:
+            return scores
+        true, found = (set().union(*side) for side in zip(*gather_object(spans), strict=True))
+        precision, recall, f1 = score_matches(true, found)
+        return replace(scores, span_precision=precision, span_recall=recall, span_f1=f1)
 
     def state(self) -> dict[str, Any]:
         """All that the next step depends on. Every process must ask, since each has its own random state."""
@@ -128,6 +137,9 @@ class Loop:
         batch = self._processor._collate(share.plans, share.label_ids)
         if self._frozen:
             batch["layout"] = replace(batch["layout"], word_vectors=self._frozen.vectors_for(share.plans))
+        if share.tags:
+            tags = torch.tensor([*chain.from_iterable(share.tags)], dtype=torch.long)
+            batch["layout"] = replace(batch["layout"], aspect_tags=tags)
         # Gradients are averaged over the processes, so each divides by its fair part of the examples, not its own.
         examples = share.whole / self._accelerator.num_processes
         return self._wrapped(**batch.to(self._accelerator.device, non_blocking=True), num_items_in_batch=examples)
@@ -145,3 +157,12 @@ class Loop:
         else:
             cause = "training diverged; lower --learning-rate and --encoder-learning-rate"
         raise InputError(f"{finding} at step {len(self._losses)}: {cause}")
+
+
+def _spans(share: Share, tag_logits: Tensor) -> Iterator[tuple[set[Any], set[Any]]]:
+    """Each passage's true aspects and those found, as ranges of words."""
+    each = tag_logits.float().cpu().split([len(tags) for tags in share.tags])
+    for (passage,), tags, logits in zip(distinct_rows(share.plans), share.tags, each, strict=True):
+        if NO_LABEL not in tags:
+            true, found = spans_of(tags), spans_of(likeliest_tags(logits.tolist()))
+            yield {(passage.pieces, span) for span in true}, {(passage.pieces, span) for span in found}

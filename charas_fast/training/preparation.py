@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -12,20 +12,22 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 
 from charas_fast.data import Example
-from charas_fast.data.example import quote
+from charas_fast.data.example import lacks_place, quote
 from charas_fast.errors import InputError
 from charas_fast.inference.hardware import choose_device, choose_precision
 from charas_fast.inference.metrics import check_labels
-from charas_fast.inference.tasks import answerable, check_task, common_task, lacks_place
+from charas_fast.inference.tasks import answerable, check_task, common_task
 from charas_fast.models import CharAsCBert
 from charas_fast.ops.backends.choice import backend_for
 from charas_fast.text.constructions import read_constructions, shipped_constructions
 from charas_fast.text.pretrained import MODEL_TYPE, read_config
+from charas_fast.text.sentences import split_sentences
 from charas_fast.training.recipe import FOCAL_SHARES, Recipe
-from charas_fast.training.splits import apart_from, hold_out
+from charas_fast.training.splits import apart_from, deal_out, hold_out
 
 logger = logging.getLogger(__name__)
 
+_SENTENCE_SHARE = 0.9  # Laptop and Restaurant have 0.99, Twitter 0.4.
 _MODEL_SETTINGS = (
     "tagger",
     "head_size",
@@ -40,6 +42,8 @@ _MODEL_SETTINGS = (
 
 @dataclass(frozen=True)
 class Data:
+    """For finding aspects, the parts also hold examples without a label: texts with no aspect, and conflicts."""
+
     train: Sequence[Example]
     valid: Sequence[Example]
     test: Sequence[Example]
@@ -71,18 +75,21 @@ def prepare_data(
     recipe: Recipe, examples: Sequence[Example], valid: Sequence[Example] | None, test: Sequence[Example], *, skip: bool
 ) -> Data:
     """Split the data and check it. `test` is checked too, so that a fault in it shows before the work, not after."""
-    task = common_task(examples, "the training data")
-    pairing = recipe.pairing or _default_pairing(task, [*examples, *(valid or ())])
+    task = common_task(_labelled(examples, "the training data"), "the training data")
+    if recipe.find_aspects and task != "aspect":
+        raise InputError(f"--find-aspects learns from aspects, and the training data labels each whole {task}")
+    pairing = "span" if recipe.find_aspects else recipe.pairing or _default_pairing(task, [*examples, *(valid or ())])
     examples = answerable(examples, pairing, "the training data", skip=skip)
     test = answerable(test, pairing, "the test data", skip=skip)
-    labels = sorted({str(example.label) for example in examples})
+    labels = sorted({str(example.label) for example in _labelled(examples, "the training data")})
     if len(labels) < 2:
         raise InputError(f"every training example has the label {quote(labels[0])}; a classifier needs at least two")
     if valid is None:
-        examples, valid = hold_out(examples, recipe.valid_share, recipe.seed)
+        examples, valid = _split(examples, recipe)
     else:
         valid = _without_training_texts(answerable(valid, pairing, "the validation data", skip=skip), examples)
-    for name, others in (("the validation data", valid), ("the test data", test)):
+    for name, part in (("the validation data", valid), ("the test data", test)):
+        others = part and _labelled(part, name)
         check_labels(others, labels, name)
         for example in others:
             check_task(example, task)
@@ -108,8 +115,9 @@ def make_repeatable(seed: int, device: torch.device) -> None:
 def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
     if read_config(recipe.encoder)["model_type"] == MODEL_TYPE:
         raise InputError(f"{recipe.encoder} is a trained CharAs-CBert; --encoder takes a bare encoder, such as BERT")
-    counts, labels, path = Counter(example.label for example in data.train), data.labels, recipe.constructions
-    weights = [len(data.train) / (len(labels) * counts[label]) for label in labels]
+    labels, path = data.labels, recipe.constructions
+    counts = Counter(example.label for example in data.train if example.label is not None)
+    weights = [counts.total() / (len(labels) * counts[label]) for label in labels]
     model = CharAsCBert.from_pretrained(
         recipe.encoder,
         dtype=torch.float32,
@@ -118,6 +126,8 @@ def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
         class_weights=weights if recipe.class_weights else None,
         focal_alpha=FOCAL_SHARES[recipe.loss],
         task=data.task,
+        by_sentence=data.task == "aspect" and _are_sentences({example.text for example in data.train}),
+        finds_aspects=recipe.find_aspects,
         pairing=data.pairing,
         constructions=shipped_constructions() if path is None else read_constructions(path),
         **{name: getattr(recipe, name) for name in _MODEL_SETTINGS},
@@ -126,6 +136,24 @@ def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
     for example in data.test:
         processor._plan(example)
     return model
+
+
+def _labelled(examples: Sequence[Example], source: str) -> list[Example]:
+    if labelled := [example for example in examples if example.label is not None]:
+        return labelled
+    raise InputError(f"{source} has no labelled aspect")
+
+
+def _split(examples: Sequence[Example], recipe: Recipe) -> tuple[list[Example], list[Example]]:
+    """The labelled examples fall the same way with and without --find-aspects."""
+    how = recipe.valid_share, recipe.seed
+    train, valid = hold_out(_labelled(examples, "the training data"), *how)
+    more_train, more_valid = deal_out([example for example in examples if example.label is None], train, valid, *how)
+    return train + more_train, valid + more_valid
+
+
+def _are_sentences(texts: Collection[str]) -> bool:
+    return sum(len(split_sentences(text)) == 1 for text in texts) >= _SENTENCE_SHARE * len(texts)
 
 
 def _default_pairing(task: str, examples: Sequence[Example]) -> str:

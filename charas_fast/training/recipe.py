@@ -20,6 +20,7 @@ class Recipe:
     encoder: str = "google-bert/bert-base-uncased"
     freeze_encoder: bool = False
     pairing: str | None = None  # None: "span" where every aspect has its place in the text, else "joint"
+    find_aspects: bool = False
     tagger: str = "lexicon"
     constructions: str | None = None  # a file; None: the shipped inventory
     head_size: int = 600
@@ -55,3 +56,5 @@ class Recipe:
             raise InputError(f"the validation share must lie between 0 and 1, got {self.valid_share}")
         if not 0 <= self.average_epochs < math.inf:
             raise InputError(f"the number of epochs to average over must be 0 or more, got {self.average_epochs}")
+        if self.find_aspects and self.pairing not in (None, "span"):
+            raise InputError(f'--find-aspects needs the pairing "span", got {self.pairing!r}')

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from charas_fast.inference.metrics import HEADLINE
 from charas_fast.terminal import defuse
 from charas_fast.training.folder import write_record
 
@@ -31,8 +32,6 @@ tags: [charas-cbert, sentiment-analysis]
 Trained with charas-fast {version} on {examples} examples from {source}, over the encoder {encoder}. It judges {task},
 with the labels {labels}. Epoch {kept} of {epochs} was kept, as the best on validation data; the seed was {seed}.
 
-| data | examples | accuracy | macro-F1 |
-|---|--:|--:|--:|
 {scores}
 
 ![Learning curves and the confusion matrix]({picture})
@@ -40,16 +39,17 @@ with the labels {labels}. Epoch {kept} of {epochs} was kept, as the best on vali
 ```python
 from charas_fast import Example, Predictor
 
-Predictor.load(FOLDER).predict([{example}])
+Predictor.load(FOLDER).{call}
 ```
 
 The scores are from one run, and hold only for texts like the training data. The tagger is English. `training.json` has
 every setting, each step's loss and each epoch's scores.
 """
 _TASKS = {
-    "aspect": ("an aspect of a text", 'Example("The fan is loud", "fan")'),
-    "pair": ("a pair of texts", 'Example("One text", text_pair="Another")'),
-    "text": ("a whole text", 'Example("The fan is loud")'),
+    "aspect": ("an aspect of a text", 'predict([Example("The fan is loud", "fan")])'),
+    "finding": ("the aspects that it finds in a text, or is given", 'find(["The fan is loud"])'),
+    "pair": ("a pair of texts", 'predict([Example("One text", text_pair="Another")])'),
+    "text": ("a whole text", 'predict([Example("The fan is loud")])'),
 }
 
 
@@ -73,8 +73,10 @@ def write_report(record: dict[str, Any], folder: Path) -> None:
 def _card(record: dict[str, Any], parts: dict[str, Any]) -> str:
     settings = record["settings"]
     is_local = Path(settings["encoder"]).is_dir()
-    task, example = _TASKS[record["task"]]
-    rows = [f"| {n} | {s['examples']} | {s['accuracy']:.1%} | {s['macro_f1']:.1%} |" for n, s in parts.items()]
+    task, call = _TASKS["finding" if settings["find_aspects"] else record["task"]]
+    shown = [key for key in HEADLINE if key in parts["validation"]]
+    table = [["data", "examples", *map(HEADLINE.get, shown)], ["---", *["--:"] * (1 + len(shown))]]
+    table += [[name, part["examples"], *(f"{part[key]:.1%}" for key in shown)] for name, part in parts.items()]
     return _CARD.format(
         base_model="" if is_local else f"base_model: {json.dumps(settings['encoder'])}\n",
         version=record["charas_fast"],
@@ -86,9 +88,9 @@ def _card(record: dict[str, Any], parts: dict[str, Any]) -> str:
         kept=record["kept_epoch"],
         epochs=settings["epochs"],
         seed=settings["seed"],
-        scores="\n".join(rows),
+        scores="\n".join(f"| {' | '.join(map(str, row))} |" for row in table),
         picture=PICTURE,
-        example=example,
+        call=call,
     )
 
 
@@ -110,8 +112,9 @@ def _draw_loss(axes: Axes, record: dict[str, Any]) -> None:
 
 def _draw_validation(axes: Axes, record: dict[str, Any]) -> None:
     epochs = record["epochs"]
-    for key, name, style in (("accuracy", "accuracy", "o-"), ("macro_f1", "macro-F1", "s--")):
-        axes.plot([e["epoch"] for e in epochs], [100 * e["valid"][key] for e in epochs], style, label=name)
+    for (key, name), style in zip(HEADLINE.items(), ("o-", "s--", "^-."), strict=True):
+        if key in epochs[0]["valid"]:
+            axes.plot([e["epoch"] for e in epochs], [100 * e["valid"][key] for e in epochs], style, label=name)
     axes.axvline(record["kept_epoch"], color="0.6", ls=":", label="the epoch kept")
     axes.set(title="Validation", xlabel="epoch", ylabel="%")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -14,6 +14,7 @@ from accelerate.utils import set_seed
 
 from charas_fast import __version__
 from charas_fast.errors import InputError
+from charas_fast.inference.metrics import HEADLINE
 from charas_fast.models import CharAsCBert
 from charas_fast.training.batches import Batches
 from charas_fast.training.folder import RunFolder
@@ -68,8 +69,10 @@ def train(
     make_repeatable(recipe.seed, accelerator.device)
     model = build(recipe, data)
     processor = model.processor()
-    batches = Batches(data.train, processor, recipe.batch_size, shuffle=True, seed=recipe.seed)
-    valid_batches = Batches(data.valid, processor, recipe.batch_size, shuffle=False)
+    batches = Batches(
+        data.train, processor, recipe.batch_size, shuffle=True, seed=recipe.seed, tagged=recipe.find_aspects
+    )
+    valid_batches = Batches(data.valid, processor, recipe.batch_size, shuffle=False, tagged=recipe.find_aspects)
     sizes, labels = (len(data.train), len(data.valid)), ", ".join(data.labels)
     logger.info(
         "Training on %d examples, validating on %d. Labels: %s. Pairing: %s.", *sizes, labels, processor.pairing
@@ -91,9 +94,8 @@ def train(
             with loop.final_weights():
                 scores = loop.validate(valid_batches)
                 seconds = time.perf_counter() - started
-                epochs.append({"epoch": epoch, "loss": loss, "seconds": round(seconds, 1), "valid": asdict(scores)})
-                message = "Epoch %d of %d: loss %.3f, validation accuracy %.1f, macro-F1 %.1f (%.0f s)"
-                logger.info(message, epoch, recipe.epochs, loss, 100 * scores.accuracy, 100 * scores.macro_f1, seconds)
+                epochs.append({"epoch": epoch, "loss": loss, "seconds": round(seconds, 1), "valid": scores.to_dict()})
+                _announce(epochs[-1], recipe.epochs)
                 # The model goes first: after a kill between the two, the epoch is repeated and saves it again.
                 if _best(epochs) == epoch and accelerator.is_main_process:
                     folder.write(model.save_pretrained)
@@ -139,6 +141,13 @@ class _Checkpoints:
         self._saved_at = time.monotonic()
 
 
+def _announce(epoch: Record, epochs: int) -> None:
+    valid = epoch["valid"]
+    scores = ", ".join(f"{name} {100 * valid[key]:.1f}" for key, name in HEADLINE.items() if key in valid)
+    message = "Epoch %d of %d: loss %.3f, validation %s (%.0f s)"
+    logger.info(message, epoch["epoch"], epochs, epoch["loss"], scores, epoch["seconds"])
+
+
 def _best(epochs: Sequence[Record]) -> int:
-    """By macro-F1. A tie goes to the later epoch."""
-    return max((epoch["valid"]["macro_f1"], epoch["epoch"]) for epoch in epochs)[1]
+    """By macro-F1, plus span F1 if aspects are found. A tie goes to the later epoch."""
+    return max((e["valid"]["macro_f1"] + e["valid"].get("span_f1", 0), e["epoch"]) for e in epochs)[1]

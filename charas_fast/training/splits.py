@@ -25,16 +25,29 @@ def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list
             left -= labels_by_text[text]
     if not held:
         raise InputError(f"{len(texts)} texts are too few to hold any out for validation; add more, or give --valid")
-    return (
-        [example for example in examples if _identity(example.text) not in held],
-        [example for example in examples if _identity(example.text) in held],
-    )
+    return _parted(examples, held)
+
+
+def deal_out(
+    others: Sequence[Example], train: Sequence[Example], valid: Sequence[Example], share: float, seed: int
+) -> tuple[list[Example], list[Example]]:
+    """Split more examples in the same way. One whose text is already on a side joins that side."""
+    free = sorted({_identity(example.text) for example in apart_from(others, [*train, *valid])})
+    held = {*random.Random(seed).sample(free, round(share * len(free))), *(_identity(e.text) for e in valid)}
+    return _parted(others, held)
 
 
 def apart_from(examples: Iterable[Example], others: Iterable[Example]) -> list[Example]:
     """The examples whose text is not among the others'."""
     taken = {_identity(other.text) for other in others}
     return [example for example in examples if _identity(example.text) not in taken]
+
+
+def _parted(examples: Sequence[Example], held: set[str]) -> tuple[list[Example], list[Example]]:
+    return (
+        [example for example in examples if _identity(example.text) not in held],
+        [example for example in examples if _identity(example.text) in held],
+    )
 
 
 def _identity(text: str) -> str:

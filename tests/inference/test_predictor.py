@@ -117,7 +117,7 @@ def test_a_long_text_is_run_a_few_windows_at_a_time(predictor, sample, monkeypat
     if model.config.pairing != "span":
         examples.append(Example(long, text_pair="a bad screen"))
     expected, rows = model(**model.processor()(examples)).logits.softmax(1), []
-    monkeypatch.setattr(predictor_module, "_BATCH_PIECES", 300)
+    monkeypatch.setattr("charas_fast.inference.passes._BATCH_PIECES", 300)
     with model.encoder.embeddings.register_forward_hook(lambda _, __, output: rows.append(len(output))):
         assert_close(table(predictor.predict(examples)), expected)
     assert max(rows) <= 3 < sum(rows) / 2
