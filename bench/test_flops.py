@@ -5,9 +5,11 @@ from functools import partial
 import pytest
 import torch
 
-from bench.baselines.lstm import PackedBiLSTM, lstm_baselines
+from bench.baselines.model import with_head
+from bench.baselines.table2 import HEADS
 from bench.flops import count_flops
 from bench.test_whole_job import jobs, restaurant
+from charas_fast.models.stand_ins import RecurrentStack
 
 
 def parameters(*modules):
@@ -22,14 +24,14 @@ def test_flops(benchmark, record, device):
     groups = [[example for example in examples if example.text == text] for text in texts]
     model = jobs.make_job("charas-fast", jobs.ENCODERS["bert-base"], device).model
     head, batches = model.classifier, [model.processor()(group) for group in groups]
-    pairs = [model.tokenizer(e.text, e.aspect, return_tensors="pt") for group in groups for e in group]
+    aspects = sum(map(len, groups))
     layouts = [batch["layout"] for batch in batches]
     words = [(torch.ones(len(layout.spellings), 768), layout.passage_offsets) for layout in layouts]
     nodes = [(x.node_symbols, x.node_positions, x.characters, x.character_offsets) for x in layouts]
     models, modules = {}, {}
 
     def measure(calls, *parts):
-        return {"flops": sum(map(count_flops, calls)) / len(pairs), "parameters": parameters(*parts)}
+        return {"flops": sum(map(count_flops, calls)) / aspects, "parameters": parameters(*parts)}
 
     def count():
         models["CharAs-CBert"] = measure([partial(model, **batch) for batch in batches], model)
@@ -38,10 +40,14 @@ def test_flops(benchmark, record, device):
         modules["CharGCM"] = measure([partial(head.spell, *x) for x in nodes], head.character_nodes, head.char_gcm)
         modules["SAM"] = measure([partial(head.sam, *x) for x in words], head.sam)
         modules["MLP"] = measure([partial(head.prior, x) for x, _ in words], head.prior)
-        head.birm = PackedBiLSTM(768, 300, 5)
+        head.birm = RecurrentStack(torch.nn.LSTM, 768, 300, 5)
         models["CharAs-CBert with a BiLSTM"] = measure([partial(model, **batch) for batch in batches], model)
-        for name, baseline in lstm_baselines(model.encoder).items():
-            models[name] = measure([partial(baseline, **pair) for pair in pairs], baseline)
+        for name, baseline_head in HEADS.items():
+            model.config.pairing = baseline_head.pairing
+            baseline = with_head(model, baseline_head)
+            # Only `span` shares a pass among a text's aspects; in the others a batch would be padded.
+            asked = groups if baseline_head.pairing == "span" else [[e] for group in groups for e in group]
+            models[name] = measure([partial(baseline, **baseline.processor()(group)) for group in asked], baseline)
 
     benchmark.pedantic(count, rounds=1)
-    record("flops", {"models": models, "modules": modules, "aspects": len(pairs), "texts": len(texts)})
+    record("flops", {"models": models, "modules": modules, "aspects": aspects, "texts": len(texts)})

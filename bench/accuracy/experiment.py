@@ -10,7 +10,9 @@ from bench.records import RESULTS, Row
 from charas_fast.training.recipe import Recipe
 
 FILE = RESULTS / "accuracy.jsonl"
-OURS = "CharAs-CBert"
+OURS, MAX_POOLING = "CharAs-CBert", "max pooling"  # the other models are the baselines, and these:
+PEGCNS = {"PEGCN": True, "PEGCN without position coding": False}
+AGREEING = "restaurant-agreeing"  # the sentences whose aspects all have one label, as whole texts
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Experiment:
 
     def __str__(self) -> str:
         return f"{self.model} on {self.data}: " + ", ".join(f"{name}={value}" for name, value in self.changes.items())
+
+
+def brief(scores: dict[str, Any]) -> dict[str, float]:
+    """The scores that are single numbers."""
+    return {name: round(value, 5) for name, value in scores.items() if isinstance(value, (int, float))}
 
 
 def load_runs(file: Path = FILE) -> dict[Experiment, Row]:

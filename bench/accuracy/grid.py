@@ -1,13 +1,15 @@
 """Every experiment, by the part of docs/accuracy.md that it fills and its row there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bench.accuracy.experiment import OURS, Experiment
-from charas_fast.training.recipe import Recipe
+from bench.accuracy.experiment import AGREEING, MAX_POOLING, OURS, PEGCNS, Experiment
+from bench.baselines.table2 import HEADS
+from charas_fast.training.recipe import RECIPES, Recipe
 
 MINILM, ROBERTA = "sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base"
 SEEDS = (0, 1, 2)
+BEST: dict[str, Any] = {"encoder": ROBERTA}  # what the search chose
 
 Part = dict[str, list[Experiment]]  # a row's name, and its run for each seed
 
@@ -17,21 +19,39 @@ def _searched(model: str = OURS, **settings: Any) -> list[Experiment]:
     return [Experiment(model, "laptop", Recipe(**{"encoder": ROBERTA, "valid_share": 0.2, **settings}))]
 
 
-def _small(model: str = OURS, **settings: Any) -> list[Experiment]:
-    recipes = [Recipe(**{"encoder": MINILM, "seed": seed, **settings}) for seed in SEEDS]
-    return [Experiment(model, "laptop", recipe, ("laptop",)) for recipe in recipes]
+def _tested(model: str, data: str, seeds: Sequence[int], tests: str = "", **settings: Any) -> list[Experiment]:
+    return [Experiment(model, data, Recipe(seed=seed, **settings), (*(tests or data).split(),)) for seed in seeds]
+
+
+def _small(model: str = OURS, data: str = "laptop", **settings: Any) -> list[Experiment]:
+    return _tested(model, data, SEEDS, encoder=MINILM, **settings)
+
+
+def _on_each_set(**settings: Any) -> Part:
+    seeds = {"laptop": SEEDS, "restaurant": SEEDS, "twitter": SEEDS[:1]}
+    return {data: _tested(OURS, data, seeds[data], **settings) for data in seeds}
+
+
+def _baseline(name: str) -> list[Experiment]:
+    head = HEADS[name]
+    # Without an encoder, all is learnt from nothing, which takes longer steps and more of them.
+    from_scratch = {} if head.has_encoder else {"freeze_encoder": True, "epochs": 10, "learning_rate": 1e-3}
+    return _small(name, pairing=head.pairing, **from_scratch)
 
 
 PARTS: dict[str, Part] = {
     "search": {
         "roberta-base": _searched(),
-        "roberta-base, max pooling": _searched("max pooling"),
+        "roberta-base, max pooling": _searched(MAX_POOLING),
         "roberta-base, 8 epochs, weights averaged": _searched(epochs=8, average_epochs=1.0),
         "roberta-base, `joint`": _searched(pairing="joint"),
         "roberta-base, no class weights": _searched(class_weights=False),
         "bert-base": _searched(encoder=Recipe.encoder),
         "roberta-base, `siamese`": _searched(pairing="siamese"),
     },
+    "best": _on_each_set(**BEST),
+    "default": _on_each_set(),
+    "table2": {OURS: _small(), **{name: _baseline(name) for name in HEADS}},
     "table3": {
         OURS: _small(),
         "SAM": _small(recurrence="none", characters="none"),
@@ -45,6 +65,22 @@ PARTS: dict[str, Part] = {
         "SAM + RNN + CharGCM": _small(recurrence="rnn"),
         "SAM + BiLSTM + CharGCM": _small(recurrence="bilstm"),
         "Att + BIRM + CharGCM": _small(attention="plain"),
+        "the `paper` recipe, for 8 epochs": _small(**{**RECIPES["paper"], "epochs": 8}),
+    },
+    "figure3": {
+        f"{loss}{', class weights' * weighted}": _small(loss=loss, class_weights=weighted)
+        for weighted in (True, False)
+        for loss in ("mixed", "focal", "cross-entropy")
+    },
+    "figure4": {
+        **{f"BIRM: {layers}": _small(birm_layers=layers) for layers in (1, 3, 5, 7)},
+        **{f"CharGCM: {layers}": _small(graph_layers=layers) for layers in (1, 2, 3)},
+    },
+    "pegcn": {name: _small(name, AGREEING) for name in (*PEGCNS, OURS)},
+    "finding": {data: _tested(OURS, data, SEEDS[:1], **BEST, find_aspects=True) for data in ("laptop", "restaurant")},
+    "newcomer": {
+        data: _tested(OURS, data, SEEDS[:1], "laptop restaurant sample twitter", encoder=MINILM, find_aspects=True)
+        for data in ("laptop restaurant sample", "laptop", "restaurant")
     },
 }
 

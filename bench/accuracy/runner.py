@@ -1,34 +1,42 @@
 """Trains and scores one experiment, as `charas-fast train` would."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from safetensors.torch import load_file
 
-from bench.accuracy.experiment import OURS, Experiment
+from bench.accuracy.experiment import AGREEING, MAX_POOLING, OURS, PEGCNS, Experiment, brief
 from bench.accuracy.pooling import with_max_pooling
+from bench.baselines.model import with_head
+from bench.baselines.table2 import HEADS
 from bench.records import Row
-from charas_fast import CharAsCBert, Predictor, read_examples
-from charas_fast.cli.evaluate import score_examples
+from charas_fast import CharAsCBert, Example, Predictor
+from charas_fast.data.named import Split
+from charas_fast.data.reading import read_all
+from charas_fast.data.settings import Settings
+from charas_fast.inference.evaluation import score_examples
 from charas_fast.training import run
 from charas_fast.training.folder import RunFolder
-from charas_fast.training.preparation import Data, make_accelerator, make_model, prepare_data
+from charas_fast.training.preparation import make_accelerator, make_model, prepare_data
 from charas_fast.training.recipe import Recipe
-
-_CHANGES: dict[str, Callable[[CharAsCBert], CharAsCBert]] = {OURS: lambda model: model, "max pooling": with_max_pooling}
 
 
 def train_and_score(experiment: Experiment, path: Path) -> Row:
     """Continues from the checkpoint in `path`, if there is one."""
     recipe, folder, built = experiment.recipe, RunFolder(path), []
+    examples = [example for name in experiment.data.split() for example in _read(name, "train", recipe)]
+    tests = {name: _read(name, "test", recipe) for name in experiment.tests}
+    data = prepare_data(recipe, examples, None, tests.get(AGREEING, []), skip=False)
+    if experiment.model in PEGCNS:
+        from bench.accuracy.pegcn import train_pegcn
 
-    def build(recipe: Recipe, data: Data) -> CharAsCBert:
-        built.append(_CHANGES[experiment.model](make_model(recipe, data)))
+        found = train_pegcn(recipe, data, position_coding=PEGCNS[experiment.model])
+        return {**found, "test": {AGREEING: found["test"]}}
+
+    def build(*_: object) -> CharAsCBert:
+        built.append(_changed(make_model(recipe, data), experiment.model))
         return built[0]
 
-    data = prepare_data(recipe, read_examples(experiment.data), None, [], skip=False)
     accelerator, is_resumed, started = make_accelerator(recipe), folder.checkpoint.exists(), time.process_time()
     record = run.train(recipe, accelerator, data, folder, resume=is_resumed, build=build)
     cpu_seconds = None if is_resumed else round(time.process_time() - started)
@@ -36,19 +44,25 @@ def train_and_score(experiment: Experiment, path: Path) -> Row:
 
     (model,) = built
     model.load_state_dict(load_file(path / "model.safetensors"))  # the best epoch's
-    predictor = Predictor(model)
-    tests = {
-        name: vars(score_examples(predictor, read_examples(name, split="test"), name)) for name in experiment.tests
-    }
     return {
         "precision": record["hardware"]["precision"],
         "seconds": round(sum(epoch["seconds"] for epoch in record["epochs"])),
         "cpu_seconds": cpu_seconds,
         "kept_epoch": record["kept_epoch"],
-        "valid": [_brief(epoch["valid"]) for epoch in record["epochs"]],
-        "test": {name: _brief(scores) for name, scores in tests.items()},
+        "valid": [brief(epoch["valid"]) for epoch in record["epochs"]],
+        "test": {name: brief(vars(score_examples(Predictor(model), test, name))) for name, test in tests.items()},
     }
 
 
-def _brief(scores: dict[str, Any]) -> dict[str, float]:
-    return {name: round(value, 5) for name, value in scores.items() if isinstance(value, (int, float))}
+def _read(name: str, split: Split, recipe: Recipe) -> list[Example]:
+    if name == AGREEING:
+        from bench.accuracy.pegcn import agreeing_texts
+
+        return agreeing_texts(split)
+    return read_all(name, Settings(require_labels=True, for_finding=recipe.find_aspects), split)
+
+
+def _changed(model: CharAsCBert, name: str) -> CharAsCBert:
+    if name == OURS:
+        return model
+    return with_max_pooling(model) if name == MAX_POOLING else with_head(model, HEADS[name])

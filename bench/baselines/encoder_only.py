@@ -1,21 +1,34 @@
-"""The encoder with no head: the mean over the aspect's words, then a Linear."""
+"""The encoder with next to nothing after it."""
 
-import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
+from bench.baselines.model import Head, Source
 from charas_fast import CharAsCBert
 from charas_fast.models.head import mean_over
 from charas_fast.text.layout import Layout
 
 
-class AspectMean(nn.Module):
-    def __init__(self, width: int, labels: int) -> None:
-        super().__init__()
-        self.readout = nn.Linear(width, labels)
-        self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
+class AspectMean(Head):
+    """The mean over the aspect's words, then a Linear."""
 
-    def forward(self, words: Tensor, layout: Layout) -> Tensor:
+    def forward(self, words: Tensor, layout: Layout, source: Source | None = None) -> Tensor:
         return self.readout(mean_over(words, layout.b_words, layout.b_offsets))
+
+
+class Pairs(Head):
+    """BERT's own classifier on `[CLS] text [SEP] aspect [SEP]`. Its pooling layer starts untrained."""
+
+    pairing = "joint"
+
+    def __init__(self, width: int, labels: int) -> None:
+        super().__init__(width, labels)
+        self.pooler = nn.Linear(width, width)
+
+    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+        first_pieces = layout.pieces[layout.piece_offsets[layout.a_words[layout.a_offsets[:-1]]]]
+        rows = first_pieces // source.states.shape[1]  # Two equal examples share a row.
+        return self.readout(self.pooler(embedding(rows, source.states[:, 0])).tanh())
 
 
 def without_head(model: CharAsCBert) -> CharAsCBert:

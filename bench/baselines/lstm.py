@@ -1,74 +1,55 @@
-"""The paper's recurrent baselines. They read a tokenizer's `(text, aspect)` pairs.
-
-Those without an encoder start from its static piece embeddings, where the originals used GloVe's.
-"""
-
-from typing import Any
+"""Table 2's LSTMs: one layer of 300 units, whose last states are classified."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pack_sequence, pad_packed_sequence
+from torch.nn.functional import embedding
+
+from bench.baselines.model import HIDDEN, Head, MarkedWords, Source
+from charas_fast.models.stand_ins import run_packed, shifted
+from charas_fast.text.layout import Layout
 
 
-class LSTMClassifier(nn.Module):
-    """An LSTM's last states, then a Linear. `reader` turns pieces into `[batch, time, width]`."""
+class LSTM(Head):
+    has_encoder = False
 
-    def __init__(self, reader: nn.Module, width: int, labels: int, *, hidden: int = 300, bidirectional: bool) -> None:
-        super().__init__()
-        self.reader = reader
-        self.lstm = nn.LSTM(width, hidden, batch_first=True, bidirectional=bidirectional)
-        self.readout = nn.Linear(hidden * (1 + bidirectional), labels)
+    def __init__(self, width: int, labels: int, read_width: int | None = None) -> None:
+        super().__init__(HIDDEN, labels)
+        self.marked = MarkedWords(width)
+        self.lstm = nn.LSTM(read_width or width, HIDDEN)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, **inputs: Tensor) -> Tensor:
-        x = self.reader(input_ids, attention_mask, **inputs)
-        _, (last, _) = self.lstm(pack_padded_sequence(x, attention_mask.sum(1).cpu(), True, enforce_sorted=False))
-        return self.readout(torch.cat(list(last), dim=1))
+    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+        offsets = layout.a_offsets
+        states = run_packed(self.lstm, self.read(self.marked(words, layout), offsets), offsets)
+        return self.readout(embedding(offsets[1:] - 1, states))
 
-
-class StaticReader(nn.Module):
-    """Piece embeddings, and with `filters`, a convolution over three of them at a time."""
-
-    def __init__(self, embeddings: nn.Embedding, filters: int = 0) -> None:
-        super().__init__()
-        self.embeddings = embeddings
-        self.convolution = nn.Conv1d(embeddings.embedding_dim, filters, 3, padding=1) if filters else None
-
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, **_: Tensor) -> Tensor:
-        x = self.embeddings(input_ids) * attention_mask[:, :, None]
-        return x if self.convolution is None else self.convolution(x.mT).relu().mT
+    def read(self, x: Tensor, offsets: Tensor) -> Tensor:
+        return x
 
 
-class EncoderReader(nn.Module):
-    def __init__(self, encoder: nn.Module) -> None:
-        super().__init__()
-        self.encoder = encoder
+class CnnLSTM(LSTM):
+    """300 filters over three words at a time come first, as in C-LSTM (Zhou et al., 2015)."""
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, **inputs: Tensor) -> Tensor:
-        return self.encoder(input_ids=input_ids, attention_mask=attention_mask, **inputs).last_hidden_state
+    def __init__(self, width: int, labels: int) -> None:
+        super().__init__(width, labels, HIDDEN)
+        self.filters = nn.Linear(3 * width, HIDDEN)
 
-
-def lstm_baselines(encoder: Any, labels: int = 3) -> dict[str, nn.Module]:
-    embeddings = encoder.get_input_embeddings()
-    width = embeddings.embedding_dim
-    return {
-        "LSTM": LSTMClassifier(StaticReader(embeddings), width, labels, bidirectional=False),
-        "BiLSTM": LSTMClassifier(StaticReader(embeddings), width, labels, bidirectional=True),
-        "CNN-LSTM": LSTMClassifier(StaticReader(embeddings, filters=300), 300, labels, bidirectional=False),
-        "BERT-LSTM": LSTMClassifier(EncoderReader(encoder), encoder.config.hidden_size, labels, bidirectional=True),
-    }
+    def read(self, x: Tensor, offsets: Tensor) -> Tensor:
+        return self.filters(torch.cat([shifted(x, offsets, -1), x, shifted(x, offsets, 1)], dim=1)).relu()
 
 
-class PackedBiLSTM(nn.Module):
-    """A BiLSTM that can take BIRM's place in the head."""
+class BertLSTM(Head):
+    """A BiLSTM over the text's words, which the encoder has read beside the aspect."""
 
-    def __init__(self, input_size: int, hidden_size: int, num_layers: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(input_size, hidden_size, num_layers, bidirectional=True)
+    pairing = "joint"
 
-    def forward_packed(self, x: Tensor, offsets: Tensor) -> Tensor:
-        output, _ = self.lstm(pack_sequence(list(x.split(offsets.diff().tolist())), enforce_sorted=False))
-        padded, lengths = pad_packed_sequence(output, batch_first=True)
-        return padded[torch.arange(padded.shape[1]) < lengths[:, None]]
+    def __init__(self, width: int, labels: int) -> None:
+        super().__init__(2 * HIDDEN, labels)
+        self.lstm = nn.LSTM(width, HIDDEN, bidirectional=True)
+
+    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+        offsets = layout.a_offsets
+        forwards, backwards = run_packed(self.lstm, embedding(layout.a_words, words), offsets).chunk(2, dim=1)
+        return self.readout(torch.cat([embedding(offsets[1:] - 1, forwards), embedding(offsets[:-1], backwards)], 1))
 
 
 def lstm_width_for(parameters: int, input_size: int, layers: int) -> int:
