@@ -1,11 +1,12 @@
-"""CharAs-CBert as a transformers model. Importing this package registers it with the Auto classes."""
+"""CharAs-CBert, a transformers model that importing this package registers with the Auto classes; and PEGCN."""
 
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from charas_fast.models.configuration import CharAsCBertConfig
 from charas_fast.models.modeling import CharAsCBert
+from charas_fast.models.pegcn import PEGCN
 
 AutoConfig.register(CharAsCBertConfig.model_type, CharAsCBertConfig, exist_ok=True)
 AutoModelForSequenceClassification.register(CharAsCBertConfig, CharAsCBert, exist_ok=True)
 
-__all__ = ["CharAsCBert", "CharAsCBertConfig"]
+__all__ = ["PEGCN", "CharAsCBert", "CharAsCBertConfig"]
