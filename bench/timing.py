@@ -9,6 +9,13 @@ from torch.profiler import ProfilerActivity, profile
 
 Call = Callable[[], object]
 
+# Linux starts a child's peak at its parent's, so a small process stands before the command. It prints KiB.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def finished(call: Call, device: str) -> Call:
     """`call`, returning only once the device has done its work."""

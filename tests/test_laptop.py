@@ -7,14 +7,8 @@ import sys
 
 import pytest
 
+from bench.timing import PEAK_MEMORY
 from tests.tiny import shared_folder
-
-# Linux starts a child's peak at its parent's, so a small process stands between pytest and the command.
-_PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 @pytest.mark.slow
@@ -23,7 +17,7 @@ def test_minilm_on_laptop(tmp_path):
     environment = {**os.environ, "CHARAS_FAST_DATA": str(shared_folder("data")), "CHARAS_FAST_BACKEND": "cpu"}
     command, on_cpu = [sys.executable, "-m", "charas_fast"], ["--device", "cpu"]
     options = ["--encoder", "sentence-transformers/all-MiniLM-L6-v2", "--out", tmp_path / "model", "--no-test"]
-    measured = [sys.executable, "-c", _PEAK_MEMORY, *command, "train", "laptop", *options, *on_cpu]
+    measured = [sys.executable, "-c", PEAK_MEMORY, *command, "train", "laptop", *options, *on_cpu]
     kilobytes = int(subprocess.check_output(measured, env=environment).splitlines()[-1])
     assert 1e8 < kilobytes * 1024 < 3e9
     scored = subprocess.check_output(

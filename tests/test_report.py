@@ -2,8 +2,10 @@
 
 import pytest
 
-from bench.report import tables
+from bench.accuracy.grid import PARTS
+from bench.report import accuracy, tables
 from bench.report.pages import PAGES, filled, load_results
+from bench.reviews import join
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,3 +21,33 @@ def test_a_gpus_table_gives_each_back_end_its_verdict_and_shows_a_failed_check()
     table = tables.gpu([{"machine": {"name": "a card", "threads": 1, "versions": {}}, "rows": rows}])
     assert "| 0.10 ms, 30.0× (20×, met) | 0.20 ms, 15.0× (20×, **missed**) |" in table
     assert "op suite: **failed**" in table
+
+
+@pytest.mark.parametrize(
+    ("rival", "finding"),
+    [
+        ([70, 71, 72], "**holds**"),
+        ([74, 76, 77], "within noise"),
+        ([80, 81, 82], "**reversed**"),
+        ([60], "too few seeds"),
+    ],
+)
+def test_a_claim_holds_only_beyond_the_seeds_noise(rival, finding):
+    runs = {
+        experiment: {"data": "laptop", "test": {"laptop": {"accuracy": score / 100, "macro_f1": score / 100}}}
+        for name, scores in (("CharAs-CBert", [75, 76, 77]), ("SBERT-att", rival))
+        for experiment, score in zip(PARTS["table2"][name], scores, strict=False)
+    }
+    _, _, first, second, *_ = accuracy.claims(runs).splitlines()
+    assert first.endswith(f"| {finding} |")
+    assert second.endswith("| not run |")
+
+
+def test_the_interval_against_a_table_of_students_t():
+    assert accuracy.lead([75, 76, 77], [70, 71, 72]) == pytest.approx((5, 2.776 * (2 / 3) ** 0.5), abs=1e-3)
+
+
+def test_joined_reviews_keep_their_aspects(sample):
+    joined = join(sample, 5)
+    assert [(e.aspect, e.label) for e in joined] == [(e.aspect, e.label) for e in sample]
+    assert len({example.text for example in joined}) == -(-len({example.text for example in sample}) // 5)

@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+from bench.accuracy.experiment import load_runs
 from bench.records import RESULTS
-from bench.report import tables
+from bench.report import accuracy, reviews, tables
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-PAGES = [CHECKOUT / "README.md", CHECKOUT / "docs" / "performance.md", CHECKOUT / "docs" / "transformers.md"]
+_FILLED = ("performance", "transformers", "accuracy", "finding", "report")
+PAGES = [CHECKOUT / "README.md", *(CHECKOUT / "docs" / f"{name}.md" for name in _FILLED)]
 
 Result = dict[str, Any]
 
@@ -33,8 +35,10 @@ def filled(page: Path, results: list[Result]) -> str:
             body = tables.swap_accuracy([*map(json.loads, (RESULTS / "swap-accuracy.jsonl").read_text().splitlines())])
         elif name == "machine":
             body = tables.machine(main_result(results)["machine"])
+        elif name.startswith("accuracy_"):
+            body = getattr(accuracy, name.removeprefix("accuracy_"))(load_runs())
         else:
-            body = getattr(tables, name)(main_result(results)["rows"])
+            body = getattr(reviews if hasattr(reviews, name) else tables, name)(main_result(results)["rows"])
         return f"<!-- {name} -->\n{body}\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", block, page.read_text(encoding="utf-8"), flags=re.S)

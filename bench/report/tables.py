@@ -1,10 +1,12 @@
 """Markdown tables from a machine's rows. A ratio is the other's time over ours, so above 1 we are faster."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
+
+from bench.report.markdown import table, verdict
 
 Rows = dict[str, Any]
 
@@ -45,7 +47,7 @@ def headline_ratios(rows: Rows) -> list[tuple[str, str, float]]:
 
 
 def headline(rows: Rows) -> str:
-    return _table(
+    return table(
         ["timed", "against", "ratio"], [(*names, _times(speed)) for *names, speed in headline_ratios(rows)[:5]]
     )
 
@@ -61,14 +63,14 @@ def ops(rows: Rows) -> str:
         fp32, bf16, compiled = rows[f"typical/{op}/fp32/wall"], rows[f"typical/{op}/bf16/wall"], rows[f"compiled/{op}"]
         for rival in _rivals(fp32):
             speed, memory = ratio(fp32, rival), 1 / ratio(fp32, rival, of="peak_bytes")
-            verdict = _verdict(speed, _EAGER_TARGETS.get(rival))
+            outcome = _verdict(speed, _EAGER_TARGETS.get(rival))
             lines.append(
-                [f"`{op}`", _ms(fp32), rival, _times(speed), verdict, _times(ratio(bf16, rival)), _share(memory, 0.5)]
+                [f"`{op}`", _ms(fp32), rival, _times(speed), outcome, _times(ratio(bf16, rival)), _share(memory, 0.5)]
             )
         for rival in _rivals(compiled):
             speed = ratio(compiled, rival)
             lines.append([f"`{op}`", _ms(compiled), rival, _times(speed), _verdict(speed, 2), "", ""])
-    return _table(["op", "ours", "against", "ratio", "target", "ratio in bf16", "our memory, of theirs"], lines)
+    return table(["op", "ours", "against", "ratio", "target", "ratio in bf16", "our memory, of theirs"], lines)
 
 
 def bandwidth(rows: Rows) -> str:
@@ -78,9 +80,9 @@ def bandwidth(rows: Rows) -> str:
             fp32, bf16 = (rows[f"bandwidth/{op}/{direction}/{dtype}"] for dtype in ("fp32", "bf16"))
             share, target = ratio(fp32, "copy"), _BANDWIDTH_TARGETS[op]
             speed = fp32["bytes"] / fp32["seconds"]["cpu"] / 1e9
-            verdict = f"{target:.0%}, {'met' if share >= target else '**missed**'}"
-            lines.append([f"`{op}` {direction}", f"{speed:.0f}", f"{share:.0%}", verdict, f"{ratio(bf16, 'copy'):.0%}"])
-    return _table(["kernel", "GB/s", "of a copy's speed", "target", "in bf16"], lines)
+            outcome = f"{target:.0%}, {verdict(share >= target)}"
+            lines.append([f"`{op}` {direction}", f"{speed:.0f}", f"{share:.0%}", outcome, f"{ratio(bf16, 'copy'):.0%}"])
+    return table(["kernel", "GB/s", "of a copy's speed", "target", "in bf16"], lines)
 
 
 def layers(rows: Rows) -> str:
@@ -94,8 +96,8 @@ def layers(rows: Rows) -> str:
         )
     cost = 1 / ratio(overhead, "no recurrence")
     sentence = f"`BiIndRNN` takes {cost:.3f} times as long as the same stack with no recurrence"
-    verdict = f"(the target, at most 1.05, is {'met' if cost <= 1.05 else '**missed**'})."
-    return _table(["stack", "parameters", "time", "ratio", "target"], lines) + f"\n\n{sentence} {verdict}"
+    outcome = f"(the target, at most 1.05, is {verdict(cost <= 1.05)})."
+    return table(["stack", "parameters", "time", "ratio", "target"], lines) + f"\n\n{sentence} {outcome}"
 
 
 def sweeps(rows: Rows) -> str:
@@ -119,7 +121,7 @@ def sweeps(rows: Rows) -> str:
         "memory's exponent",
         "our memory, of eager's, at most",
     ]
-    return _table(headings, lines) + f"\n\nTwo threads against one, on the typical batch: {threads}."
+    return table(headings, lines) + f"\n\nTwo threads against one, on the typical batch: {threads}."
 
 
 def whole_job(rows: Rows) -> str:
@@ -148,26 +150,26 @@ def whole_job(rows: Rows) -> str:
         "`joint`",
         "no head",
     ]
-    return _table([*headings, "our text preparation"], lines)
+    return table([*headings, "our text preparation"], lines)
 
 
 def breakdown(rows: Rows) -> str:
     parts = [part for part in rows["breakdown/MiniLM"]["seconds"] if part != "all"]
     lines = [[e, *(f"{ratio(rows[f'breakdown/{e}'], part):.1%}" for part in parts)] for e in ENCODERS]
-    return _table(["a first epoch", *parts], lines)
+    return table(["a first epoch", *parts], lines)
 
 
 def latency(rows: Rows) -> str:
     found = [(e, n, rows[f"latency/{e}/{n}"]) for e in ENCODERS for n in (1, 3)]
     lines = [[e, n, _ms(row), _ms(row, "usual script"), _times(ratio(row, "usual script"))] for e, n, row in found]
-    return _table(["one text of 18 words", "aspects", "ours", "usual script", "ratio"], lines)
+    return table(["one text of 18 words", "aspects", "ours", "usual script", "ratio"], lines)
 
 
 def flops(rows: Rows) -> str:
     named = {**rows["flops"]["models"], **{f"its {name}": row for name, row in rows["flops"]["modules"].items()}}
     order = sorted(named, key=lambda name: name != "CharAs-CBert" and not name.startswith("its "))
     lines = [[name, f"{named[name]['flops'] / 1e6:,.0f}", f"{named[name]['parameters'] / 1e6:.2f}"] for name in order]
-    return _table(["model", "MFLOPs an aspect", "parameters, in millions"], lines)
+    return table(["model", "MFLOPs an aspect", "parameters, in millions"], lines)
 
 
 def swap(rows: Rows) -> str:
@@ -179,7 +181,7 @@ def swap(rows: Rows) -> str:
     ]
     share = row["plain_batch_seconds"] / row["step_seconds"]["swapped script"]
     sentence = f"Reading a plain batch that it has not seen before takes {share:.1%} of the swapped step."
-    return _table(["MiniLM, 32 aspects", "a step", "tensors at the peak"], lines) + f"\n\n{sentence}"
+    return table(["MiniLM, 32 aspects", "a step", "tensors at the peak"], lines) + f"\n\n{sentence}"
 
 
 def swap_accuracy(runs: list[Rows]) -> str:
@@ -189,7 +191,7 @@ def swap_accuracy(runs: list[Rows]) -> str:
         scores = ([100 * run[key] for run in own] for key in ("accuracy", "macro_f1"))
         cells = [f"{fmean(s):.1f} ± {stdev(s):.1f} ({', '.join(f'{x:.1f}' for x in s)})" for s in scores]
         lines.append([f"`{model}`", ", ".join(str(run["seed"]) for run in own), *cells])
-    return _table(["Laptop's test set", "seeds", "accuracy", "macro-F1"], lines)
+    return table(["Laptop's test set", "seeds", "accuracy", "macro-F1"], lines)
 
 
 def gpu(results: list[Rows]) -> str:
@@ -209,7 +211,7 @@ def gpu(results: list[Rows]) -> str:
             f"{name}: {outcome if outcome == 'passed' else f'**{outcome}**'}" for name, outcome in checks.items()
         )
         sections += [machine(result["machine"]), f"Checks: {outcomes or '**not run**'}."]
-        sections.append(_table(["case", "against", "its time", *_GPU_BACKENDS], lines))
+        sections.append(table(["case", "against", "its time", *_GPU_BACKENDS], lines))
     return "\n\n".join(sections)
 
 
@@ -242,8 +244,4 @@ def _times(speed: float) -> str:
 
 
 def _verdict(speed: float, target: float | None) -> str:
-    return f"{target}×, {'met' if speed >= target else '**missed**'}" if target else ""
-
-
-def _table(headings: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in (headings, ["---"] * len(headings), *lines))
+    return f"{target}×, {verdict(speed >= target)}" if target else ""

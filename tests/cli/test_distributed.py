@@ -38,6 +38,7 @@ def test_two_processes_train_the_model_that_one_does(train, sample, tmp_path, la
     # Texts have one to three aspects. In batches of 4 the processes' shares differ, and some have none at all.
     options = ["--encoder", encoder, "--dropout", "0", "--batch-size", "4", "--epochs", "1", "--valid-share", "0.3"]
     options += ["--device", "cpu", "--precision", "fp32", "--learning-rate", "3e-5", "--head-size", "40", "--json"]
+    options += ["--find-aspects"] * (launcher == "torchrun")
     data = write(tmp_path / "data.jsonl", sample[:70])
     one = json.loads(train("one", *options, data=data).out)
 

@@ -15,7 +15,7 @@ from charas_fast import CharAsCBert, Predictor
 from charas_fast.training import run
 from charas_fast.training.folder import RunFolder
 from charas_fast.training.loop import Loop
-from tests.cli.runs import record, write
+from tests.cli.runs import record, weights, write
 
 
 class Killed(BaseException):
@@ -53,6 +53,18 @@ def test_a_signal_saves_first(train, command, monkeypatch, tmp_path, number, opt
     assert "--resume continues it" in train("broken", *options, status=1).err
     resumed = command("train", tmp_path / "small.jsonl", "--out", tmp_path / "broken", "--resume")  # no other flag
     assert "Resuming after step 8" in resumed.err
+    assert_same_run(tmp_path / "whole", tmp_path / "broken")
+
+
+def test_the_average_of_the_weights_is_what_is_saved_and_it_survives_a_stop(train, monkeypatch, tmp_path):
+    options = ["--average-epochs", 1, "--find-aspects"]
+    train("whole", *options)
+    train("plain", *options[2:])
+    assert record(tmp_path / "plain")["losses"] == record(tmp_path / "whole")["losses"]
+    assert not torch.equal(*(weights(tmp_path / name)["classifier.readout.weight"] for name in ("plain", "whole")))
+    before_call(monkeypatch, torch.optim.AdamW, "zero_grad", 8, lambda *_: signal.raise_signal(signal.SIGINT))
+    train("broken", *options, status=130)
+    train("broken", "--resume")
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 
 

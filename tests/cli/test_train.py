@@ -192,3 +192,24 @@ def test_an_aspect_that_is_not_in_its_text(train, command, sample, tmp_path):
 def test_running_out_of_memory_is_one_message(train, monkeypatch):
     monkeypatch.setattr(Loop, "_forward", lambda *_: torch.empty(2**50))
     assert "out of memory; lower --batch-size" in train("model", status=1).err
+
+
+def test_the_papers_recipe_and_the_variants_reach_the_model(train, tmp_path):
+    variant = ["--attention", "none", "--recurrence", "rnn", "--characters", "charcnn", "--birm-layers", 1]
+    train(
+        "model",
+        "--recipe",
+        "paper",
+        "--epochs",
+        1,
+        *variant,
+        "--graph-layers",
+        3,
+        "--loss",
+        "focal",
+        "--no-class-weights",
+    )
+    config = json.loads((tmp_path / "model" / "config.json").read_text())
+    expected = {"attention": "none", "recurrence": "rnn", "characters": "charcnn", "birm_layers": 1, "graph_layers": 3}
+    assert config.items() >= {**expected, "pairing": "siamese", "focal_alpha": 1, "class_weights": None}.items()
+    assert record(tmp_path / "model")["settings"].items() >= {"epochs": 1, "encoder_learning_rate": 3e-4}.items()

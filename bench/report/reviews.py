@@ -1,0 +1,43 @@
+"""Tables from the rows of bench/reviews.py."""
+
+from typing import Any
+
+from bench.report.markdown import table, verdict
+
+Rows = dict[str, Any]
+
+
+def joined_reviews(rows: Rows) -> str:
+    lines = []
+    for name, row in _under("reviews/joined/", rows).items():
+        accuracy, spans = row["accuracy"], row["span_f1"]
+        cells = [f"{100 * accuracy[case]:.1f} / {100 * spans[case]:.1f}" for case in ("single", "split", "whole")]
+        lines.append([name.title(), *cells, verdict(accuracy["split"] >= accuracy["single"] - 0.01)])
+    headings = ["single sentences", "joined, and split again", "joined, `--whole-texts`", "accuracy within a point"]
+    return table(["accuracy / span F1", *headings], lines)
+
+
+def finding_cost(rows: Rows) -> str:
+    lines = []
+    for size, row in _under("reviews/finding/", rows).items():
+        judging, both = row["seconds"]["judging"], row["seconds"]["finding and judging"]
+        cells = [f"{judging:.2f} s", f"{both:.2f} s", f"{both / judging:.2f}", verdict(both <= 1.15 * judging)]
+        lines.append([size, *cells])
+    return table(["encoder", "judging given aspects", "finding and judging", "ratio", "at most 1.15"], lines)
+
+
+def report_cost(rows: Rows) -> str:
+    lines = [
+        [
+            f"{int(count):,}",
+            f"{row['words']:.0f}",
+            f"{row['wall_seconds'] / 60:.1f}",
+            f"{row['peak_bytes'] / 1e6:,.0f} MB",
+        ]
+        for count, row in _under("reviews/report/", rows).items()
+    ]
+    return table(["reviews", "words in one, on average", "minutes", "peak memory"], lines)
+
+
+def _under(prefix: str, rows: Rows) -> Rows:
+    return {key.removeprefix(prefix): row for key, row in rows.items() if key.startswith(prefix)}

@@ -1,0 +1,122 @@
+"""What finding aspects in whole reviews costs, with a model from `train --find-aspects`. Use an idle machine.
+
+    python -m bench.reviews MODEL joined finding report
+
+The rows join this machine's file in results/.
+"""
+
+import argparse
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, median
+
+from bench import records
+from bench.jobs import forget_texts
+from bench.timing import PEAK_MEMORY, seconds
+from charas_fast import Example, Predictor, read_examples
+from charas_fast.data.reading import read_all
+from charas_fast.data.settings import Settings
+from charas_fast.data.writing import write_table
+from charas_fast.inference.evaluation import score_examples
+
+SETS, SIZES = ("laptop", "restaurant"), (5_000, 50_000)
+
+
+def join(examples: Sequence[Example], count: int) -> list[Example]:
+    """The same aspects, in texts of `count` of the original ones, with a space between."""
+    texts = list(dict.fromkeys(example.text for example in examples))
+    places = {}
+    for first in range(0, len(texts), count):
+        review, shift = " ".join(texts[first : first + count]), 0
+        for text in texts[first : first + count]:
+            places[text], shift = (review, shift), shift + len(text) + 1
+    joined = []
+    for example in examples:
+        review, shift = places[example.text]
+        start, end = (None if at is None else at + shift for at in (example.start, example.end))
+        joined.append(replace(example, text=review, start=start, end=end))
+    return joined
+
+
+def measure_joined(model: str) -> dict[str, records.Row]:
+    split = Predictor.load(model, device="cpu")
+    whole, rows = Predictor(split.model, by_sentence=False), {}
+    for name in SETS:
+        single = read_all(name, Settings(for_finding=True), "test")
+        cases = {"single": (split, single), "split": (split, join(single, 5)), "whole": (whole, join(single, 5))}
+        scores = {case: score_examples(*arguments, name) for case, arguments in cases.items()}
+        rows[f"reviews/joined/{name}"] = {
+            key: {case: getattr(found, key) for case, found in scores.items()} for key in ("accuracy", "span_f1")
+        }
+    return rows
+
+
+def measure_finding(model: str) -> dict[str, records.Row]:
+    """Both read the same sentences, from raw text: Restaurant's that have an aspect. They take turns."""
+    predictor, examples = Predictor.load(model, device="cpu"), read_examples("restaurant", split="test")
+    texts = list(dict.fromkeys(example.text for example in examples))
+    calls = {"judging": lambda: predictor.predict(examples), "finding and judging": lambda: predictor.find(texts)}
+    times = defaultdict(list)
+    for _ in range(6):
+        for name, call in calls.items():
+            forget_texts(predictor.model)
+            times[name].append(seconds(call))
+    size = "MiniLM" if predictor.model.config.hidden_size < 768 else "base size"
+    medians = {name: median(values[1:]) for name, values in times.items()}  # The first round loads the tagger.
+    return {f"reviews/finding/{size}": {"seconds": medians, "texts": len(texts)}}
+
+
+def made_up_reviews(count: int) -> list[str]:
+    """One to seven benchmark sentences each. A word of each is changed at random, so that no cache can help."""
+    examples = [example for name in SETS for example in read_all(name, Settings(for_finding=True), "train")]
+    sentences = [text.split() for text in dict.fromkeys(example.text for example in examples)]
+    vocabulary = sorted({word for words in sentences for word in words if word.isalpha()})
+    generator = random.Random(0)
+
+    def sentence() -> str:
+        words = [*generator.choice(sentences)]
+        words[generator.randrange(max(len(words) - 1, 1))] = generator.choice(vocabulary)
+        return " ".join(words)
+
+    return [" ".join(sentence() for _ in range(generator.randint(1, 7))) for _ in range(count)]
+
+
+def measure_report(model: str) -> dict[str, records.Row]:
+    rows = {}
+    for count in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            reviews, source = made_up_reviews(count), Path(folder, "reviews.xlsx")
+            table = ({"review": text, "product": f"product {at % 6}"} for at, text in enumerate(reviews))
+            write_table(table, ["review", "product"], source)
+            command = [sys.executable, "-m", "charas_fast", "report", model, str(source), "--by", "product"]
+            started = time.perf_counter()
+            printed = subprocess.check_output(
+                [sys.executable, "-c", PEAK_MEMORY, *command, "--device", "cpu", "--out", f"{folder}/report.html"]
+            )
+            rows[f"reviews/report/{count}"] = {
+                "wall_seconds": time.perf_counter() - started,
+                "peak_bytes": 1024 * int(printed.splitlines()[-1]),
+                "words": fmean(len(text.split()) for text in reviews),
+            }
+    return rows
+
+
+def main() -> None:
+    measures = {"joined": measure_joined, "finding": measure_finding, "report": measure_report}
+    parser = argparse.ArgumentParser("python -m bench.reviews", description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("measures", nargs="+", choices=measures)
+    options = parser.parse_args()
+    for name in options.measures:
+        print(f"{name}: saved in {records.save(measures[name](options.model), 'cpu')}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from charas_fast.text import sentences
+from charas_fast.text.sentences import sentence_around, split_sentences
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "The fan is loud. |The screen is fine! |Is it? |yes.",
+        "Dr. Lee paid $3.50, i.e. too much, at 9 p.m. on Main St. today.",
+        "It has apps (Pages, Keynote, etc.), and a fan!!! |Buy it.",
+        'She said "go away." |We did.',
+        "Pros: light\r\n|Cons: loud\n\n|- slow",
+        "A line that was\nwrapped by a mail program.",
+        "  Café 🙂 is fine.\u00a0 |Ünd more.  ",
+    ],
+)
+def test_where_sentences_end(marked):
+    text = marked.replace("|", "")
+    assert [text[start:end] for start, end in split_sentences(text)] == [part.strip() for part in marked.split("|")]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.text('aB1 .!?\n\r\t"()\u00a0é', max_size=60))
+def test_no_character_but_white_space_is_lost(text):
+    spans = split_sentences(text)
+    assert [at for start, end in spans for at in range(start, end) if not text[at].isspace()] == [
+        at for at, character in enumerate(text) if not character.isspace()
+    ]
+    assert all(text[start:end] == text[start:end].strip() != "" for start, end in spans)
+
+
+def test_a_long_line_splits_as_it_would_whole(sample, monkeypatch):
+    text = " ".join(dict.fromkeys(example.text for example in sample[:200]))
+    in_blocks = split_sentences(text)
+    assert len(text) > 3 * sentences._BLOCK
+    monkeypatch.setattr(sentences, "_BLOCK", len(text))
+    assert split_sentences(text) == in_blocks
+    assert len(in_blocks) > 100
+
+
+def test_an_aspect_that_crosses_a_boundary_takes_both_sentences():
+    text = "It is new. I love Yahoo! Mail on it. The end."
+    start, end = sentence_around(text, text.index("Yahoo"), text.index(" on"))
+    assert text[start:end] == "I love Yahoo! Mail on it."
+    assert sentence_around(text, 0, 2) == (0, 10)
