@@ -30,6 +30,14 @@ def saved_model(encoder, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def finding_model(encoder, tmp_path_factory):
+    """The same, with a layer that finds aspects."""
+    folder = tmp_path_factory.mktemp("finder")
+    tiny.new_model(encoder, task="aspect", pairing="span", finds_aspects=True, by_sentence=True).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
 def sample():
     from charas_fast import read_examples
 

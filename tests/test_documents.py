@@ -18,10 +18,10 @@ def snippets(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
-def test_a_pages_snippets_run_in_order(page, encoder, saved_model, tmp_path, monkeypatch):
+def test_a_pages_snippets_run_in_order(page, encoder, finding_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("runs").mkdir()
-    Path("runs/demo").symlink_to(saved_model)
+    Path("runs/demo").symlink_to(finding_model)
     Path("reviews.csv").write_text("text,aspect,label\nThe fan is loud,fan,negative\nA fine screen,screen,positive\n")
     scope = {}
     for snippet in snippets(page):

@@ -36,7 +36,7 @@ def _baseline(name: str) -> list[Experiment]:
     head = HEADS[name]
     # Without an encoder, all is learnt from nothing, which takes longer steps and more of them.
     from_scratch = {} if head.has_encoder else {"freeze_encoder": True, "epochs": 10, "learning_rate": 1e-3}
-    return _small(name, pairing=head.pairing, **from_scratch)
+    return _small(name, "laptop", pairing=head.pairing, **from_scratch)
 
 
 PARTS: dict[str, Part] = {

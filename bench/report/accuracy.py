@@ -143,7 +143,8 @@ def newcomer(runs: Runs) -> str:
 def coverage(runs: Runs) -> str:
     planned = {experiment for part in PARTS.values() for row in part.values() for experiment in row}
     setups = {f"{row['machine']['name']} in {row['precision']}" for row in runs.values()}
-    return f"{len(planned & set(runs))} of the grid's {len(planned)} runs have finished, on {' and '.join(sorted(setups))}."
+    where = " and ".join(sorted(setups))
+    return f"{len(planned & set(runs))} of the grid's {len(planned)} runs have finished, on {where}."
 
 
 def _ours(runs: Runs) -> list[list[str]]:

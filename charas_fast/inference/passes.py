@@ -12,6 +12,7 @@ from charas_fast.data.example import quote
 from charas_fast.errors import InputError
 from charas_fast.inference.spellings import SpellingTable
 from charas_fast.models import CharAsCBert
+from charas_fast.models.configuration import label_names
 from charas_fast.models.reading import check_kinds
 from charas_fast.text.layout import Plan, split_by_row
 from charas_fast.text.sampler import TextBatchSampler
@@ -31,7 +32,7 @@ class Passes:
         self._spellings = SpellingTable(model.classifier)
 
     def logits(self, plans: Sequence[Plan]) -> Tensor:
-        head, logits = self.model.classifier, torch.empty(len(plans), self.model.config.num_labels)
+        head, logits = self.model.classifier, torch.empty(len(plans), len(label_names(self.model.config)))
         if short := [at for at, plan in enumerate(plans) if len(plan.rows) <= 2]:
             logits[short] = self._run([plans[at] for at in short], self._forward)
         if long := [at for at, plan in enumerate(plans) if len(plan.rows) > 2]:

@@ -75,7 +75,7 @@ def _card(record: dict[str, Any], parts: dict[str, Any]) -> str:
     is_local = Path(settings["encoder"]).is_dir()
     task, call = _TASKS["finding" if settings["find_aspects"] else record["task"]]
     shown = [key for key in HEADLINE if key in parts["validation"]]
-    table = [["data", "examples", *map(HEADLINE.get, shown)], ["---", *["--:"] * (1 + len(shown))]]
+    table: list[list[object]] = [["data", "examples", *map(HEADLINE.get, shown)], ["---", *["--:"] * (1 + len(shown))]]
     table += [[name, part["examples"], *(f"{part[key]:.1%}" for key in shown)] for name, part in parts.items()]
     return _CARD.format(
         base_model="" if is_local else f"base_model: {json.dumps(settings['encoder'])}\n",
