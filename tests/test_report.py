@@ -35,7 +35,7 @@ def test_a_gpus_table_gives_each_back_end_its_verdict_and_shows_a_failed_check()
 def test_a_claim_holds_only_beyond_the_seeds_noise(rival, finding):
     runs = {
         experiment: {"data": "laptop", "test": {"laptop": {"accuracy": score / 100, "macro_f1": score / 100}}}
-        for name, scores in (("CharAs-CBert", [75, 76, 77]), ("SBERT-att", rival))
+        for name, scores in (("CharAs-CBert", [75, 76, 77]), ("BERT on pairs", rival))
         for experiment, score in zip(PARTS["table2"][name], scores, strict=False)
     }
     _, _, first, second, *_ = accuracy.claims(runs).splitlines()

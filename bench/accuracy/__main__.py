@@ -2,8 +2,9 @@
 
     python -m bench.accuracy table2 table3 --seeds 0
 
-A run that is in the file is not repeated, and one that was stopped continues from its checkpoint. Several of these
-commands at once share the runs between them. `make bench-report` then rewrites docs/accuracy.md.
+A run that is in the file is not repeated, and one that was stopped continues from its checkpoint (PEGCN's start
+again). Several of these commands at once share the runs between them.
+`make bench-report` then rewrites docs/accuracy.md.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from bench.accuracy.experiment import FILE, Experiment, append_run, load_runs
 from bench.accuracy.grid import PARTS, experiments
 from bench.records import describe_machine
 from charas_fast.cli.loading import hide_weight_bars
+from charas_fast.errors import InputError
 from charas_fast.inference.hardware import choose_device
 
 logger = logging.getLogger("charas_fast.bench")
@@ -48,7 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
         for experiment in chosen:
             print("done   " if experiment in done else "not run", experiment.folder_name, experiment)
         return
-    commit = _commit()
+    commit, failed = _commit(), []
     hide_weight_bars()
     options.work.mkdir(parents=True, exist_ok=True)
     for experiment in chosen:
@@ -57,9 +59,14 @@ def main(arguments: list[str] | None = None) -> None:
             with FileLock(folder.with_suffix(".lock"), timeout=0):
                 if experiment not in load_runs(options.results):
                     _run(experiment, folder, commit, options.results)
-                    shutil.rmtree(folder / ".unfinished" if options.keep else folder)
+                    shutil.rmtree(folder / ".unfinished" if options.keep else folder, ignore_errors=True)
         except Timeout:
             logger.info("Another process has %s", experiment)
+        except (InputError, FloatingPointError) as error:  # A run that diverges must not hold up the others.
+            logger.error("%s", error)
+            failed.append(str(experiment))
+    if failed:
+        raise SystemExit("These runs failed:\n" + "\n".join(failed))
 
 
 def _run(experiment: Experiment, folder: Path, commit: str | None, results: Path) -> None:

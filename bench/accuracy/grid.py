@@ -43,7 +43,8 @@ PARTS: dict[str, Part] = {
     "search": {
         "roberta-base": _searched(),
         "roberta-base, max pooling": _searched(MAX_POOLING),
-        "roberta-base, 8 epochs, weights averaged": _searched(epochs=8, average_epochs=1.0),
+        "roberta-base, weights averaged": _searched(average_epochs=1.0),
+        "roberta-base, 8 epochs": _searched(epochs=8),
         "roberta-base, `joint`": _searched(pairing="joint"),
         "roberta-base, no class weights": _searched(class_weights=False),
         "bert-base": _searched(encoder=Recipe.encoder),

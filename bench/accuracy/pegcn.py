@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 
+from bench.accuracy.experiment import brief
 from bench.records import Row
 from charas_fast import CharAsProcessor, Example, read_examples
 from charas_fast.data.named import Split
@@ -17,8 +18,9 @@ from charas_fast.models import PEGCN
 from charas_fast.nn import FocalCrossEntropy
 from charas_fast.training.averaging import WeightAverage
 from charas_fast.training.optimiser import make_optimiser, make_schedule
-from charas_fast.training.preparation import Data, make_accelerator, make_repeatable
+from charas_fast.training.preparation import Data, class_weights, make_accelerator, make_repeatable
 from charas_fast.training.recipe import FOCAL_SHARES, Recipe
+from charas_fast.training.run import describe
 from charas_fast.training.splits import apart_from
 
 logger = logging.getLogger("charas_fast.bench")
@@ -51,7 +53,7 @@ def train_pegcn(recipe: Recipe, data: Data, *, position_coding: bool) -> Row:
     # The very batches that CharAs-CBert gets with this seed.
     processor = CharAsProcessor.from_pretrained(recipe.encoder, labels=data.labels)
     batches = processor.batch_sampler(data.train, recipe.batch_size, seed=recipe.seed)
-    criterion = _criterion(recipe, data).to(device)
+    criterion = FocalCrossEntropy(FOCAL_SHARES[recipe.loss], class_weights=class_weights(recipe, data)).to(device)
     optimiser = make_optimiser(model, recipe)
     schedule = make_schedule(optimiser, recipe, recipe.epochs * len(batches))
     model, optimiser = accelerator.prepare(model, optimiser)
@@ -83,7 +85,7 @@ def train_pegcn(recipe: Recipe, data: Data, *, position_coding: bool) -> Row:
 
     model.load_state_dict(kept)
     return {
-        "precision": "fp32" if accelerator.mixed_precision == "no" else str(accelerator.mixed_precision),
+        "precision": describe(recipe, data, accelerator)["hardware"]["precision"],
         "seconds": round(seconds),
         "cpu_seconds": round(cpu_seconds),
         "kept_epoch": kept_epoch,
@@ -92,13 +94,7 @@ def train_pegcn(recipe: Recipe, data: Data, *, position_coding: bool) -> Row:
     }
 
 
-def _criterion(recipe: Recipe, data: Data) -> FocalCrossEntropy:
-    counts = Counter(example.label for example in data.train)
-    weights = [len(data.train) / (len(data.labels) * counts[label]) for label in data.labels]
-    return FocalCrossEntropy(FOCAL_SHARES[recipe.loss], class_weights=weights if recipe.class_weights else None)
-
-
 def _score(model: PEGCN, examples: Sequence[Example]) -> dict[str, float]:
     predicted = model.predict(example.text for example in examples)
     scores = score([str(example.label) for example in examples], predicted, model.config.labels)
-    return {"accuracy": round(scores.accuracy, 5), "macro_f1": round(scores.macro_f1, 5), "examples": scores.examples}
+    return brief(vars(scores))

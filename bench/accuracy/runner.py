@@ -6,6 +6,7 @@ from pathlib import Path
 from safetensors.torch import load_file
 
 from bench.accuracy.experiment import AGREEING, MAX_POOLING, OURS, PEGCNS, Experiment, brief
+from bench.accuracy.pegcn import agreeing_texts, train_pegcn
 from bench.accuracy.pooling import with_max_pooling
 from bench.baselines.model import with_head
 from bench.baselines.table2 import HEADS
@@ -28,8 +29,6 @@ def train_and_score(experiment: Experiment, path: Path) -> Row:
     tests = {name: _read(name, "test", recipe) for name in experiment.tests}
     data = prepare_data(recipe, examples, None, tests.get(AGREEING, []), skip=False)
     if experiment.model in PEGCNS:
-        from bench.accuracy.pegcn import train_pegcn
-
         found = train_pegcn(recipe, data, position_coding=PEGCNS[experiment.model])
         return {**found, "test": {AGREEING: found["test"]}}
 
@@ -38,6 +37,8 @@ def train_and_score(experiment: Experiment, path: Path) -> Row:
         return built[0]
 
     accelerator, is_resumed, started = make_accelerator(recipe), folder.checkpoint.exists(), time.process_time()
+    if is_resumed:
+        run.check_same_run(run.describe(recipe, data, accelerator), folder.read_record() or {"settings": {}}, folder)
     record = run.train(recipe, accelerator, data, folder, resume=is_resumed, build=build)
     cpu_seconds = None if is_resumed else round(time.process_time() - started)
     accelerator.free_memory()
@@ -56,8 +57,6 @@ def train_and_score(experiment: Experiment, path: Path) -> Row:
 
 def _read(name: str, split: Split, recipe: Recipe) -> list[Example]:
     if name == AGREEING:
-        from bench.accuracy.pegcn import agreeing_texts
-
         return agreeing_texts(split)
     return read_all(name, Settings(require_labels=True, for_finding=recipe.find_aspects), split)
 

@@ -8,7 +8,7 @@ from scipy.stats import ttest_ind
 
 from bench.accuracy import reported
 from bench.accuracy.experiment import OURS, Experiment
-from bench.accuracy.grid import PARTS
+from bench.accuracy.grid import BEST, PARTS
 from bench.records import Row
 from bench.report.markdown import table, verdict
 
@@ -19,7 +19,8 @@ _SETS = {"laptop": "Laptop", "restaurant": "Restaurant", "twitter": "Twitter"}
 _ACCURACY_TARGETS = {"laptop": 82, "restaurant": 87, "twitter": 75.5}
 _SPAN_TARGETS = {"laptop": 79, "restaurant": 84}
 _CLAIMS = [  # what the paper finds; the part, and its row that the default model should then beat
-    ("The model beats the best of the other models", "table2", "SBERT-att"),
+    ("The model beats plain BERT (not in the paper)", "table2", "BERT on pairs"),
+    ("The model beats the paper's best baseline", "table2", "SBERT-att"),
     ("The model beats BERT with an LSTM", "table2", "BERT-LSTM"),
     ("The model beats models with no encoder", "table2", "Self-Att"),
     ("The three modules add to the encoder", "table2", "encoder and aspect mean"),
@@ -124,7 +125,7 @@ def finding(runs: Runs) -> str:
         "accuracy on given aspects",
         "without finding (within a point)",
     ]
-    return table(["roberta-base", *headings], lines)
+    return table([BEST["encoder"].split("/")[-1], *headings], lines)
 
 
 def newcomer(runs: Runs) -> str:

@@ -34,7 +34,7 @@ def survey(records: Iterable[Record], terms: Sequence[str], *, for_workbook: boo
             seen.rows += 1
             seen.columns.update(dict.fromkeys(question.columns))
             seen.has_pairs |= question.fields["text_pair"] is not None
-            if example := question.example:
+            if (example := question.example) and not question.note:
                 seen.kinds.setdefault((example.aspect is None, example.text_pair is None), example)
             if for_workbook:
                 check_fit(seen.rows + 1, [*question.fields.values(), *question.columns.values()])
@@ -82,6 +82,8 @@ def _answerable(question: Question, predictor: "Predictor") -> Question:
     example, config = question.example, predictor.model.config
     if not example or _is_searched(example, predictor):
         return question
+    if question.note:
+        return question.declined(question.note)
     if is_bare(example) and config.task in ("aspect", "pair"):
         return question.declined("no aspect" if config.task == "aspect" else "no text_pair")
     if lacks_place(example) and config.pairing == "span":

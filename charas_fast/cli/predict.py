@@ -13,6 +13,7 @@ from charas_fast.cli.answers import answer, check_kinds, survey
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import check_file, write_rows
 from charas_fast.cli.questions import FIELDS, Question, ask, split_terms
+from charas_fast.data import limits
 from charas_fast.data.aspects import parse_marked
 from charas_fast.data.reading import open_reader
 from charas_fast.data.records import Record, Row
@@ -65,6 +66,10 @@ def predict(
             seen = survey(reader.checked(), terms, for_workbook=out_format == "xlsx")
         predictor = load_predictor(model, device, batch_size, precision, by_sentence)
         check_kinds(seen, predictor, terms)
+        if out_format == "xlsx" and predictor.finds_aspects and seen.rows > limits.SHEET_ROWS // 10:
+            logger.warning(
+                "a sheet has %d rows, and the run fails if it finds more aspects; .csv has no limit", limits.SHEET_ROWS
+            )
 
         own = [name for name in FIELDS if name != "text_pair" or seen.has_pairs]
         shares = ["probabilities"] if out_format == "jsonl" else [f"probability_{label}" for label in predictor.labels]
@@ -89,6 +94,9 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     total = unanswered = 0
     for question, predictions in answer(predictor, questions):
+        if len(predictions) > limits.ASPECTS:  # Each row repeats the whole text.
+            note = f"too many aspects found: {len(predictions):,}; the limit is {limits.ASPECTS:,}"
+            question, predictions = question.declined(note), []
         columns = {renamed[name]: value for name, value in question.columns.items()}
         if not predictions:
             row = {name: question.fields[name] for name in own} | {"label": None}

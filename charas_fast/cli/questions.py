@@ -7,7 +7,7 @@ from typing import Any
 from charas_fast.data import Example, limits
 from charas_fast.data.aspects import find_mentions
 from charas_fast.data.example import is_bare
-from charas_fast.data.records import BadRow, LeftOut, Reason, Record, Row, as_text_alone
+from charas_fast.data.records import BadRow, Reason, Record, Row, as_text_alone
 from charas_fast.errors import InputError
 
 FIELDS = ("text", "text_pair", "aspect", "start", "end")
@@ -21,7 +21,10 @@ _NOTES = {
 
 @dataclass(frozen=True)
 class Question:
-    """An input row, or one mention in it. Without an example, `note` says why, and `cells` holds its remains."""
+    """An input row, or one mention in it. Without an example, `note` says why, and `cells` holds its remains.
+
+    A text that its file lists as having no aspect has both an example and a note: it may be searched, but not judged.
+    """
 
     line: int
     columns: Mapping[str, Any]
@@ -47,24 +50,26 @@ def split_terms(aspects: str) -> list[str]:
 def ask(records: Iterable[Record], terms: Sequence[str]) -> Iterator[Question]:
     """A question a record, in order. A text with no aspect of its own makes one for each mention of a term."""
     for record in records:
-        if isinstance(record, LeftOut) and record.reason is Reason.NO_ASPECT:
-            record = as_text_alone(record)
         if isinstance(record, BadRow):
             yield Question(record.line, record.columns, note=record.cause, cells=record.cells)
         elif isinstance(record, Row):
-            question = Question(record.line, record.columns, record.example)
-            yield from (
-                _mentions(question, record.example.text, terms) if terms and is_bare(record.example) else [question]
-            )
+            yield from _mentions(Question(record.line, record.columns, record.example), terms)
         elif record.reason in _NOTES:  # The others repeat a row that is answered.
-            yield Question(record.line, record.columns, note=_NOTES[record.reason], cells={"text": record.text})
+            question = Question(record.line, record.columns, note=_NOTES[record.reason], cells={"text": record.text})
+            if record.reason is Reason.NO_ASPECT and isinstance(alone := as_text_alone(record), Row):
+                question = replace(question, example=alone.example)
+            yield from _mentions(question, terms)
 
 
-def _mentions(question: Question, text: str, terms: Sequence[str]) -> Iterator[Question]:
+def _mentions(question: Question, terms: Sequence[str]) -> Iterator[Question]:
+    if not (terms and question.example and is_bare(question.example)):
+        yield question
+        return
+    text = question.example.text
     spans = sorted({span for term in terms for span in find_mentions(text, term)})
     if not spans:
         yield question.declined("mentions none of the aspects")
     elif len(spans) > limits.ASPECTS:
         yield question.declined(f"too many mentions of the aspects: {len(spans):,}; the limit is {limits.ASPECTS:,}")
     else:
-        yield from (replace(question, example=Example(text, start=start, end=end)) for start, end in spans)
+        yield from (replace(question, example=Example(text, start=start, end=end), note=None) for start, end in spans)

@@ -4,6 +4,7 @@ import logging
 import os
 from contextlib import nullcontext
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,7 +13,8 @@ import typer
 from charas_fast.cli import options
 from charas_fast.cli.loading import hide_weight_bars
 from charas_fast.cli.output import show_scores, to_json, write_lines
-from charas_fast.data.labels import check_classes
+from charas_fast.data import Example
+from charas_fast.data.labels import check_classes, check_same_classes
 from charas_fast.data.named import NAMES
 from charas_fast.data.reading import read_all
 from charas_fast.data.settings import Settings
@@ -110,9 +112,7 @@ def train(
         settings = Settings(
             **reading, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=recipe.find_aspects
         )
-        examples = [example for source in data for example in read_all(source, settings, "train")]
-        labelled = (example for example in examples if example.label is not None)
-        check_classes(labelled, " + ".join(data), meant=reading["label_map"].values())
+        examples = _read_training(data, settings)
         valid_examples = None if valid is None else read_all(valid, settings, "test")
         test_examples = [example for source in tests for example in read_all(source, settings, "test")]
 
@@ -124,13 +124,23 @@ def train(
         _show(record, out, as_json=as_json)
 
 
+def _read_training(sources: list[str], settings: Settings) -> list[Example]:
+    if settings.for_finding and "twitter" in sources:
+        logger.warning("twitter marks one target in a text, so it teaches that every other aspect is none")
+    parts = {source: read_all(source, settings, "train") for source in sources}
+    labelled = {source: [example for example in part if example.label is not None] for source, part in parts.items()}
+    check_same_classes(labelled)
+    check_classes(chain(*labelled.values()), " + ".join(sources), meant=settings.label_map.values())
+    return list(chain(*parts.values()))
+
+
 def _recipe(context: typer.Context, preset: dict[str, Any], earlier: dict[str, Any] | None) -> Recipe:
-    """The options that share a name with a field. For those not typed, the preset's stand, then a resumed run's."""
+    """The options that share a name with a field. For those not typed, a resumed run's stand, else the preset's."""
     names = {field.name for field in fields(Recipe)}
     saved = {} if earlier is None else {name: value for name, value in earlier["settings"].items() if name in names}
     sources = {name: context.get_parameter_source(name) for name in names & set(context.params)}
     typed = {name: context.params[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
-    return Recipe(**{**saved, **preset, **typed})
+    return Recipe(**{**preset, **saved, **typed})
 
 
 def _run(

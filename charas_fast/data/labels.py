@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
+from itertools import combinations
 from unicodedata import normalize
 
 from charas_fast.data.example import POLARITIES, Example, fold_label, quote
@@ -85,6 +86,18 @@ def check_classes(examples: Iterable[Example], source: str, meant: Collection[st
         raise InputError(f"in {source}, " + "\n  and ".join(lines[:20]))
     if any(is_number(label) and label not in meant for label in counts):
         logger.warning("%s has numbers for labels, so the model will answer in numbers; or %s", source, MAP_ADVICE)
+
+
+def check_same_classes(parts: Mapping[str, Iterable[Example]]) -> None:
+    """Refuse data sets that name their classes differently, which would double the classes and not the examples."""
+    found = {source: {str(example.label) for example in part} for source, part in parts.items()}
+    for (one, ours), (other, theirs) in combinations(found.items(), 2):
+        if ours <= theirs or theirs <= ours:
+            continue
+        difference = f"{one} has the labels {quote(sorted(ours))}, and {other} has {quote(sorted(theirs))}"
+        if not ours & theirs and min(len(ours), len(theirs)) > 1:  # A file for each class is fine.
+            raise InputError(f"{difference}; {MAP_ADVICE}")
+        logger.warning("%s; the model learns them all", difference)
 
 
 def _letters(label: str) -> str:

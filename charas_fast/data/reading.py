@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from charas_fast.data.example import Example, is_bare, quote
+from charas_fast.data.example import Example, is_bare, lacks_place, quote
 from charas_fast.data.labels import LabelMap, read_label
 from charas_fast.data.layouts import find_layout
 from charas_fast.data.named import NAMES, Split, fetch
@@ -57,11 +57,25 @@ def read_examples(
 
 def read_all(source: str | os.PathLike[str], settings: Settings, split: Split) -> list[Example]:
     with open_reader(source, settings, split) as reader:
-        examples = [record.example for record in reader.checked() if isinstance(record, Row)]
+        records = list(reader.checked())
+    examples = [record.example for record in records if isinstance(record, Row)]
+    if settings.for_finding and settings.skip_bad_rows:
+        examples = _fully_marked(examples, records, reader.source.name)
     unused = [name for name in reader.other_columns if name not in reader.source.columns.values()]
     if unused and reader.source.columns:  # One of them may be the aspect, under a name that is not usual.
         logger.info("%s: columns not used: %s", reader.source.name, ", ".join(map(quote, unused[:20])))
     return examples
+
+
+def _fully_marked(examples: list[Example], records: list[Record], name: str) -> list[Example]:
+    """Leave out each text that has lost an aspect: its words would pass for no aspect."""
+    partial = {str(record.cells.get("text")).strip() for record in records if isinstance(record, BadRow)}
+    partial |= {example.text.strip() for example in examples if lacks_place(example)}
+    kept = [example for example in examples if example.text.strip() not in partial]
+    if lost := len(examples) - len(kept):
+        message = "%s: %d more examples are left out, since an aspect of their text was skipped or has no place in it"
+        logger.warning(message, name, lost)
+    return kept
 
 
 class Reader:
@@ -126,13 +140,13 @@ class Reader:
         example, settings = record.example, self.settings
         if example.label is None:
             needs_label = settings.require_labels and not (settings.for_finding and is_bare(example))
-            return BadRow(record.line, "no label", columns=record.columns) if needs_label else record
+            return BadRow(record.line, "no label", vars(example), columns=record.columns) if needs_label else record
         if settings.for_prediction:
             return replace(record, columns={"label": example.label, **record.columns})
         try:
             label = self._label_map(read_label(example.label) or str(example.label))
         except InputError as error:
-            return BadRow(record.line, str(error), columns=record.columns)
+            return BadRow(record.line, str(error), vars(example), columns=record.columns)
         if example.aspect is not None and label.lower() == CONFLICT:
             if not settings.keep_conflict:
                 unlabelled = replace(record, example=replace(example, label=None))

@@ -1,5 +1,6 @@
 """Finds aspects and judges them, from one pass of the encoder."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -38,12 +39,26 @@ def find_aspects(passes: Passes, texts: Sequence[str]) -> list[list[Found]]:
             if (found := in_passage[passage.pieces]) is None:
                 raise not_finite(text)
             for first, stop, probabilities in found:
-                start, end = trimmed(text, int(characters[shift + first, 0]), int(characters[shift + stop - 1, 1]))
-                if start < end:  # not the word-start mark of some tokenizers, alone
+                start, end = _tidied(text, int(characters[shift + first, 0]), int(characters[shift + stop - 1, 1]))
+                # Some tokenizers make a word of their word-start mark alone, or three words of one "½".
+                if (aspects[-1].end if aspects else 0) <= start < end:
                     aspects.append(Found(start, end, probabilities))
             shift += len(passage.pieces)
         answers.append(_judged_again(passes, text, aspects) if len(plan.rows) > 1 else aspects)
     return answers
+
+
+def _tidied(text: str, start: int, end: int) -> tuple[int, int]:
+    """With an accent that a tokenizer dropped from its end, and without an emoji that it joined to the word."""
+    start, end = trimmed(text, start, end)
+    while start < end < len(text) and unicodedata.combining(text[end]):
+        end += 1
+    kept = [
+        at
+        for at in range(start, end)
+        if unicodedata.category(text[at]) not in ("So", "Sk", "Cf") and text[at] != "\ufe0f"
+    ]
+    return trimmed(text, kept[0], kept[-1] + 1) if kept else (start, end)
 
 
 def _search(passes: Passes, plans: Sequence[Plan]) -> dict[Pieces, list[Found] | None]:

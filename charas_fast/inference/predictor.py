@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import torch
 from torch import Tensor
@@ -19,7 +18,7 @@ from charas_fast.inference.tasks import CANNOT_FIND, check_task
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
 from charas_fast.text.pretrained import MODEL_TYPE, read_config
-from charas_fast.text.sentences import sentence_around, split_sentences
+from charas_fast.text.sentences import narrowed, split_sentences
 
 # What is sorted by length together: enough to leave little padding, and little enough to stream.
 _CHUNK_EXAMPLES, _CHUNK_CHARACTERS = 2048, 1_000_000
@@ -95,28 +94,26 @@ class Predictor:
             chunk = [self._checked(example) for example in chunk]
             probabilities = passes.logits([plan(self._in_view(example)[0]) for example in chunk]).softmax(1)
             for example, row in zip(chunk, probabilities.tolist(), strict=True):
-                yield _prediction(example, labels, row)
+                yield Prediction(
+                    *_answer(example.text, labels, row),
+                    example.text,
+                    example.aspect,
+                    example.start,
+                    example.end,
+                    example.text_pair,
+                )
 
     def find(self, texts: Iterable[str]) -> list[list[Prediction]]:
         """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both."""
         if not self.finds_aspects:
             raise InputError(CANNOT_FIND)
-        passes, labels = self._passes(), self.labels
-        answers: list[list[Prediction]] = []
-        for chunk in _chunks(texts):
-            wholes = [example.text for example in chunk]
-            parts = [split_sentences(text) if self._by_sentence else [(0, len(text))] for text in wholes]
-            sentences = [text[start:end] for text, spans in zip(wholes, parts, strict=True) for start, end in spans]
-            found = iter(find_aspects(passes, sentences))
-            for text, spans in zip(wholes, parts, strict=True):
-                answers.append(
-                    [
-                        _prediction(Example(text, start=shift + start, end=shift + end), labels, probabilities)
-                        for (shift, _), aspects in zip(spans, islice(found, len(spans)), strict=True)
-                        for start, end, probabilities in aspects
-                    ]
-                )
-        return answers
+        if isinstance(texts, str):
+            raise _not_a_list(texts)
+        texts, passes = list(texts), self._passes()
+        is_blank = [isinstance(text, str) and not text.strip() for text in texts]
+        chunks = _chunks(text for text, blank in zip(texts, is_blank, strict=True) if not blank)
+        found = (aspects for chunk in chunks for aspects in self._find([example.text for example in chunk], passes))
+        return [[] if blank else next(found) for blank in is_blank]
 
     def encode(self, texts: Iterable[str]) -> Tensor:
         """Each text's representation, the `u` of Eq. 10: `[texts, 3 * head_size]`, in fp32 on the CPU."""
@@ -126,15 +123,26 @@ class Predictor:
             parts.append(passes.pool([processor._plan(Example(example.text)) for example in chunk])[:, 0])
         return torch.cat(parts)
 
+    def _find(self, texts: list[str], passes: Passes) -> Iterator[list[Prediction]]:
+        parts, labels = (
+            [split_sentences(text) if self._by_sentence else [(0, len(text))] for text in texts],
+            self.labels,
+        )
+        sentences = [text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans]
+        found = iter(find_aspects(passes, sentences))
+        for text, spans in zip(texts, parts, strict=True):
+            placed = [(at + start, at + end, shares) for at, _ in spans for start, end, shares in next(found)]
+            yield [
+                Prediction(*_answer(text, labels, shares), text, text[start:end], start, end)
+                for start, end, shares in placed
+            ]
+
     def _passes(self) -> Passes:
         return Passes(self.model, self._batch_size, self._dtype)
 
     def _in_view(self, example: Example) -> tuple[Example, int]:
         """The part of an example that the model is shown, and the character at which that part starts."""
-        if not self._by_sentence or example.start is None or example.end is None:
-            return example, 0
-        start, end = sentence_around(example.text, example.start, example.end)
-        return Example(example.text[start:end], start=example.start - start, end=example.end - start), start
+        return narrowed(example) if self._by_sentence else (example, 0)
 
     def _checked(self, example: Example) -> Example:
         config = self.model.config
@@ -144,7 +152,7 @@ class Predictor:
 
 def _chunks(examples: Iterable[Example | str]) -> Iterator[list[Example]]:
     if isinstance(examples, (str, Example)):
-        raise InputError(f"expected a list, got one item: put {quote(examples)} in a list")
+        raise _not_a_list(examples)
     chunk: list[Example] = []
     characters = 0
     for example in examples:
@@ -157,9 +165,12 @@ def _chunks(examples: Iterable[Example | str]) -> Iterator[list[Example]]:
         yield chunk
 
 
-def _prediction(example: Example, labels: Iterable[str], shares: list[float]) -> Prediction:
+def _not_a_list(item: object) -> InputError:
+    return InputError(f"expected a list, got one item: put {quote(item)} in a list")
+
+
+def _answer(text: str, labels: Iterable[str], shares: list[float]) -> tuple[str, dict[str, float]]:
     if not sum(shares) > 0:
-        raise not_finite(example.text)
+        raise not_finite(text)
     probabilities = dict(zip(labels, shares, strict=True))
-    label = max(probabilities, key=probabilities.__getitem__)
-    return Prediction(label, probabilities, example.text, example.aspect, example.start, example.end, example.text_pair)
+    return max(probabilities, key=probabilities.__getitem__), probabilities

@@ -62,16 +62,16 @@ class CharAsHead(nn.Module):
         return self.readout(self.dropout(torch.cat([u, v, (u - v).abs() * has_b[:, None]], dim=1)))
 
     def fuse(self, words: Tensor, layout: Layout) -> Tensor:
-        """Each word's fused vector (Eq. 10). A module that is switched off counts as 1."""
+        """Each word's fused vector (Eq. 10)."""
         prior = self.prior(words)  # [words, 600], as are the three below
-        characters = attended = recurrent = prior.new_ones(()).expand_as(prior)
+        characters = attended = recurrent = None
         if self.char_gcm is not None:
             characters = embedding(layout.spellings, self._spellings(layout))  # Eq. 8-9
         if self.sam is not None:
             attended = self.sam(words, layout.passage_offsets)  # Eq. 3-4
         if self.birm is not None:
             recurrent = self.birm.forward_packed(_constructions(words, layout), layout.passage_offsets)  # Eq. 5-7
-        return torch.cat([characters * attended, characters * recurrent, prior], dim=1)
+        return torch.cat([_product(characters, attended, prior), _product(characters, recurrent, prior), prior], dim=1)
 
     def spell(
         self, node_symbols: Tensor, node_positions: Tensor, characters: Tensor, character_offsets: Tensor
@@ -83,6 +83,13 @@ class CharAsHead(nn.Module):
         if layout.spelling_vectors is not None:
             return layout.spelling_vectors
         return self.spell(layout.node_symbols, layout.node_positions, layout.characters, layout.character_offsets)
+
+
+def _product(a: Tensor | None, b: Tensor | None, like: Tensor) -> Tensor:
+    """A module that is switched off counts as 1. With both off, ones would be a mere bias that dropout makes noisy."""
+    if a is None:
+        return torch.zeros_like(like) if b is None else b
+    return a if b is None else a * b
 
 
 def _constructions(words: Tensor, layout: Layout) -> Tensor:

@@ -1,7 +1,7 @@
 """CharAs-CBert: an encoder, the head, and the loss."""
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -96,19 +96,15 @@ class CharAsCBert(PreTrainedModel):
         words, encoded = layout.word_vectors, BaseModelOutput()
         if words is None:
             words, encoded = self._encode(input_ids, attention_mask, layout, token_type_ids, **encoder_options)
-        if layout.aspect_tags is None:
-            logits, tag_logits = self.classifier(words, layout), None
+        if (tags := layout.aspect_tags) is None:
+            output = SequenceClassifierOutput(
+                None, self.classifier(words, layout), encoded.hidden_states, encoded.attentions
+            )
         else:
             fused = self.classifier.fuse(words, layout)
-            logits, tag_logits = self.classifier.judge(fused, layout), self.classifier.tag(fused)
-
-        loss: Any = None if labels is None else self._loss(logits, labels.to(logits.device), num_items_in_batch)
-        output = SequenceClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions)
-        if layout.aspect_tags is not None and tag_logits is not None:
-            if loss is not None:
-                misses = cross_entropy(tag_logits.float(), layout.aspect_tags, reduction="none").sum()
-                loss = loss + _TAG_WEIGHT * misses / (len(logits) if num_items_in_batch is None else num_items_in_batch)
-            output = TaggedOutput(**{**output, "loss": loss}, tag_logits=tag_logits)
+            output = TaggedOutput(None, self.classifier.judge(fused, layout), tag_logits=self.classifier.tag(fused))
+        if labels is not None:
+            output = replace(output, loss=self._whole_loss(output, labels, tags, num_items_in_batch))
         return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()
 
     @property
@@ -224,6 +220,13 @@ class CharAsCBert(PreTrainedModel):
         """The head's layers each know their own start; the encoder initialises itself."""
         if callable(reset := getattr(module, "reset_parameters", None)):
             reset()
+
+    def _whole_loss(self, output: Any, labels: Tensor, tags: Tensor | None, num_examples: Tensor | int | None) -> Any:
+        loss = self._loss(output.logits, labels.to(output.logits.device), num_examples)
+        if tags is None:
+            return loss
+        misses = cross_entropy(output.tag_logits.float(), tags, reduction="none").sum()
+        return loss + _TAG_WEIGHT * misses / (len(labels) if num_examples is None else num_examples)
 
     def _loss(self, logits: Tensor, labels: Tensor, num_examples: Tensor | int | None) -> Tensor:
         config = self.config

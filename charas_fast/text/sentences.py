@@ -3,17 +3,27 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
+from charas_fast.data import Example
+from charas_fast.data.aspects import find_candidates, locate
+
 Span = tuple[int, int]
 
-# Punkt would learn these from a corpus. Words that often end a sentence, such as "etc" and "no", are left out.
-_ABBREVIATIONS = "a.m approx ave blvd cf dept dr e.g est i.e inc jr ltd mr mrs ms mt p.m prof sr st u.k u.s vs w"
-# Reviewers end a sentence with a line break. One before a small letter is taken for a wrapped line.
-_LINE_BREAK = re.compile(r"\n(?![^\S\n]*[a-z])")
+# Punkt would learn its abbreviations from a corpus. These never end a sentence.
+_ABBREVIATIONS = "approx cf dept dr e.g i.e jr mr mrs ms mt prof sr st vs w"
+# These end one only before a capital, as does a closing bracket or quote.
+_WEAK_END = re.compile(
+    r"""(?:[)"”]|\b\w\.\w\.|\b(?:etc|mins?|hrs?|secs?|in|ft|oz|lbs?|no|ave|blvd|inc|ltd|est|esp|incl|ppl"""
+    r"|jan|feb|mar|apr|aug|sept?|oct|nov|dec)\.)\s*$",
+    re.IGNORECASE,
+)
+# Ends that Punkt does not know: a line break, unless a small letter shows a wrapped line; <br>; a forgotten space.
+_BREAK = re.compile(r"(?:\n|\r(?!\n)|[\u2028\u2029])(?![ \t]*[a-z])|<br ?/?>|(?<=[a-z]{2})[.!?](?=[A-Z][a-z])")
 _CONTINUATIONS = ")]},;!?."  # Punkt may start a sentence with one of these, as in "etc.), and" or "!!!"
 _BLOCK = 2000  # characters that Punkt is given at once: NLTK raises an error if a pattern runs for some seconds
 
@@ -21,7 +31,7 @@ _BLOCK = 2000  # characters that Punkt is given at once: NLTK raises an error if
 def split_sentences(text: str) -> list[Span]:
     """Each sentence's `(start, end)`, in order. They hold all of the text but the white space between them."""
     cuts, start = {0, len(text)}, 0
-    for end in [*(found.end() for found in _LINE_BREAK.finditer(text)), len(text)]:
+    for end in [*(found.end() for found in _BREAK.finditer(text)), len(text)]:
         cuts.update(_starts(text, start, end))
         start = end
     spans = (trimmed(text, *span) for span in pairwise(sorted(cuts)))
@@ -33,6 +43,16 @@ def sentence_around(text: str, start: int, end: int) -> Span:
     sentences = _recent_sentences(text)
     first, last = (sentences[max(bisect_right(sentences, at, key=itemgetter(0)) - 1, 0)] for at in (start, end - 1))
     return min(first[0], start), max(last[1], end)
+
+
+def narrowed(example: Example) -> tuple[Example, int]:
+    """The example with only its aspect's sentence, and where that starts. With no aspect in it, it stays whole."""
+    if example.aspect and example.start is None and find_candidates(example.text, example.aspect):
+        example = locate(example)
+    if example.start is None or example.end is None:
+        return example, 0
+    start, end = sentence_around(example.text, example.start, example.end)
+    return replace(example, text=example.text[start:end], start=example.start - start, end=example.end - start), start
 
 
 def trimmed(text: str, start: int, end: int) -> Span:
@@ -48,8 +68,13 @@ def _starts(text: str, start: int, end: int) -> Iterator[int]:
     while start < end:
         stop = min(start + _BLOCK, end)
         _, *later = [start + at for at, _ in _punkt().span_tokenize(text[start:stop])] or [start]
-        yield from (at for at in later if text[at] not in _CONTINUATIONS)
+        yield from (at for at in later if not _goes_on(text, at))
         start = later[-1] if later and stop < end else stop  # A block's last sentence may go on in the next.
+
+
+def _goes_on(text: str, at: int) -> bool:
+    """An aspect that is cut from its opinion costs more than two sentences that are read as one."""
+    return text[at] in _CONTINUATIONS or bool(not text[at].isupper() and _WEAK_END.search(text, max(at - 16, 0), at))
 
 
 _recent_sentences = lru_cache(maxsize=8)(split_sentences)  # A review's aspects come one after another.

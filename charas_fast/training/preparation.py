@@ -12,7 +12,7 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 
 from charas_fast.data import Example
-from charas_fast.data.example import lacks_place, quote
+from charas_fast.data.example import is_bare, lacks_place, quote
 from charas_fast.errors import InputError
 from charas_fast.inference.hardware import choose_device, choose_precision
 from charas_fast.inference.metrics import check_labels
@@ -21,7 +21,7 @@ from charas_fast.models import CharAsCBert
 from charas_fast.ops.backends.choice import backend_for
 from charas_fast.text.constructions import read_constructions, shipped_constructions
 from charas_fast.text.pretrained import MODEL_TYPE, read_config
-from charas_fast.text.sentences import split_sentences
+from charas_fast.text.sentences import narrowed, split_sentences
 from charas_fast.training.recipe import FOCAL_SHARES, Recipe
 from charas_fast.training.splits import apart_from, deal_out, hold_out
 
@@ -50,6 +50,7 @@ class Data:
     task: str
     pairing: str
     labels: list[str]
+    by_sentence: bool
 
 
 def fingerprint(*parts: Sequence[Example]) -> str:
@@ -84,10 +85,12 @@ def prepare_data(
     labels = sorted({str(example.label) for example in _labelled(examples, "the training data")})
     if len(labels) < 2:
         raise InputError(f"every training example has the label {quote(labels[0])}; a classifier needs at least two")
+    by_sentence = task == "aspect" and _are_sentences({example.text for example in examples})
     if valid is None:
         examples, valid = _split(examples, recipe)
     else:
         valid = _without_training_texts(answerable(valid, pairing, "the validation data", skip=skip), examples)
+        valid = _in_sentences(valid, with_empty=recipe.find_aspects) if by_sentence else valid
     for name, part in (("the validation data", valid), ("the test data", test)):
         others = part and _labelled(part, name)
         check_labels(others, labels, name)
@@ -101,7 +104,7 @@ def prepare_data(
     if shared := len(test) - len(apart_from(test, [*examples, *valid])):
         message = "%d of the %d test examples have a text that is also in the training data, which flatters the scores"
         logger.warning(message, shared, len(test))
-    return Data(examples, valid, test, task, pairing, labels)
+    return Data(examples, valid, test, task, pairing, labels, by_sentence)
 
 
 def make_repeatable(seed: int, device: torch.device) -> None:
@@ -112,21 +115,25 @@ def make_repeatable(seed: int, device: torch.device) -> None:
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
 
+def class_weights(recipe: Recipe, data: Data) -> list[float] | None:
+    counts = Counter(example.label for example in data.train if example.label is not None)
+    weights = [counts.total() / (len(data.labels) * counts[label]) for label in data.labels]
+    return weights if recipe.class_weights else None
+
+
 def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
     if read_config(recipe.encoder)["model_type"] == MODEL_TYPE:
         raise InputError(f"{recipe.encoder} is a trained CharAs-CBert; --encoder takes a bare encoder, such as BERT")
     labels, path = data.labels, recipe.constructions
-    counts = Counter(example.label for example in data.train if example.label is not None)
-    weights = [counts.total() / (len(labels) * counts[label]) for label in labels]
     model = CharAsCBert.from_pretrained(
         recipe.encoder,
         dtype=torch.float32,
         id2label=dict(enumerate(labels)),
         label2id={label: number for number, label in enumerate(labels)},
-        class_weights=weights if recipe.class_weights else None,
+        class_weights=class_weights(recipe, data),
         focal_alpha=FOCAL_SHARES[recipe.loss],
         task=data.task,
-        by_sentence=data.task == "aspect" and _are_sentences({example.text for example in data.train}),
+        by_sentence=data.by_sentence,
         finds_aspects=recipe.find_aspects,
         pairing=data.pairing,
         constructions=shipped_constructions() if path is None else read_constructions(path),
@@ -154,6 +161,15 @@ def _split(examples: Sequence[Example], recipe: Recipe) -> tuple[list[Example], 
 
 def _are_sentences(texts: Collection[str]) -> bool:
     return sum(len(split_sentences(text)) == 1 for text in texts) >= _SENTENCE_SHARE * len(texts)
+
+
+def _in_sentences(examples: Sequence[Example], *, with_empty: bool) -> list[Example]:
+    """Reviews as the saved model will see them. `with_empty` adds their sentences that have no aspect."""
+    parts = [narrowed(example)[0] for example in examples if not (with_empty and is_bare(example))]
+    texts = dict.fromkeys(example.text for example in examples if with_empty)
+    sentences = dict.fromkeys(text[start:end] for text in texts for start, end in split_sentences(text))
+    taken = {part.text[start:end] for part in parts for start, end in split_sentences(part.text)}
+    return parts + [Example(sentence) for sentence in sentences if sentence not in taken]
 
 
 def _default_pairing(task: str, examples: Sequence[Example]) -> str:

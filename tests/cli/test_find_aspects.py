@@ -2,15 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from bench.reviews import join
 from charas_fast import CharAsCBert, Example, read_examples
 from charas_fast.data.reading import read_all
 from charas_fast.data.settings import Settings
 from charas_fast.training.preparation import prepare_data
 from charas_fast.training.recipe import Recipe
 from tests.cli.runs import record, write
+from tests.tiny import new_model
 
 THINGS = ["fan", "screen", "battery life", "room", "staff", "coffee"]
 XML = """<sentences>
@@ -129,3 +132,44 @@ def test_a_model_by_its_hugging_face_name(command, saved_model, tmp_path, monkey
     by_name = command("predict", "someone/reviews", *question)
     assert (by_name.status, by_name.out) == (0, command("predict", saved_model, *question).out)
     assert "neither a folder nor a model" in command("predict", "someone/else", *question).err
+
+
+@pytest.mark.parametrize("row", ["staff,", "waiter,negative"], ids=["no label", "not in the text"])
+def test_a_text_that_has_lost_an_aspect_is_left_out_whole(tmp_path, caplog, row):
+    text = "Cold soup and rude staff"
+    (tmp_path / "a.csv").write_text(f"text,aspect,label\n{text},soup,negative\n{text},{row}\nA fine lid,lid,positive\n")
+    settings = Settings(require_labels=True, skip_bad_rows=True, for_finding=True)
+    assert [example.aspect for example in read_all(tmp_path / "a.csv", settings, "train")] == ["lid"]
+    assert "more examples are left out" in caplog.text
+
+
+@pytest.mark.parametrize("options", [[], ["--find-aspects"]])
+def test_reviews_score_the_same_as_validation_data_and_as_test_data(train, sample, tmp_path, options):
+    reviews = write(
+        tmp_path / "reviews.jsonl", [*join(sample[200:260], 5), *[Example("We left. So what?")] * len(options)]
+    )
+    scores = json.loads(train("model", "--valid", reviews, "--test", reviews, "--json", *options).out)
+    assert scores["valid"].items() <= scores["test"].items()
+
+
+def test_data_sets_that_name_their_classes_differently(train, sample, tmp_path):
+    numbers = write(tmp_path / "numbers.jsonl", [replace(e, label=str(len(e.label))) for e in sample[90:120]])
+    assert "numbers.jsonl has ['7', '8']; " in train("model", numbers, status=1).err
+
+
+def test_too_many_aspects_in_a_text(command, finding_model, monkeypatch):
+    monkeypatch.setattr("charas_fast.data.limits.ASPECTS", 1)
+    monkeypatch.setattr("charas_fast.inference.finding.likeliest_tags", lambda logits: [1] * len(logits))
+    note = json.loads(command("predict", finding_model, "--text", "a b c").out)["note"]
+    assert note == "too many aspects found: 3; the limit is 1"
+
+
+@pytest.mark.parametrize("task", [None, "aspect"])
+def test_a_text_listed_with_no_aspect_is_searched_but_never_judged_whole(
+    command, encoder, finding_model, tmp_path, task
+):
+    new_model(encoder, task=task, pairing="span").save_pretrained(tmp_path / "model")
+    (tmp_path / "a.xml").write_text(XML)
+    plain, finder = (command("predict", model, tmp_path / "a.xml").out for model in (tmp_path / "model", finding_model))
+    assert json.loads(plain.splitlines()[-1])["note"] == "no aspect"
+    assert json.loads(finder.splitlines()[-1]).get("note") in (None, "no aspect found")

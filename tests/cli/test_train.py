@@ -194,7 +194,7 @@ def test_running_out_of_memory_is_one_message(train, monkeypatch):
     assert "out of memory; lower --batch-size" in train("model", status=1).err
 
 
-def test_the_papers_recipe_and_the_variants_reach_the_model(train, tmp_path):
+def test_the_papers_recipe_and_the_variants_reach_the_model(train, command, tmp_path):
     variant = ["--attention", "none", "--recurrence", "rnn", "--characters", "charcnn", "--birm-layers", 1]
     train(
         "model",
@@ -213,3 +213,7 @@ def test_the_papers_recipe_and_the_variants_reach_the_model(train, tmp_path):
     expected = {"attention": "none", "recurrence": "rnn", "characters": "charcnn", "birm_layers": 1, "graph_layers": 3}
     assert config.items() >= {**expected, "pairing": "siamese", "focal_alpha": 1, "class_weights": None}.items()
     assert record(tmp_path / "model")["settings"].items() >= {"epochs": 1, "encoder_learning_rate": 3e-4}.items()
+    assert (
+        "already finished"
+        in command("train", tmp_path / "small.jsonl", "--out", tmp_path / "model", "--recipe", "paper", "--resume").err
+    )

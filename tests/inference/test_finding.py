@@ -59,7 +59,7 @@ def test_texts_with_no_aspect_or_no_word(finder):
     assert finder.find([]) == []
     torch.nn.init.zeros_(finder.model.classifier.finder.weight)
     finder.model.classifier.finder.bias.data = torch.tensor([1.0, 0, 0])
-    assert finder.find(["The fan", "\u200b"]) == [[], []]
+    assert finder.find(["The fan", " ", "\u200b", ""]) == [[]] * 4
 
 
 def test_damaged_weights_do_not_pass_for_a_text_with_no_aspect(finder):
@@ -109,3 +109,18 @@ def test_scores_of_spans_by_hand():
     scores = score_examples(Fixed(), examples, "the data")
     assert (scores.examples, scores.span_precision, scores.span_recall) == (3, 3 / 5, 3 / 4)
     assert (scores.span_f1, scores.span_label_f1) == (2 * 3 / (5 + 4), 2 * 1 / (4 + 3))
+
+
+@pytest.mark.parametrize(
+    ("word", "aspect"), [("cafe\u0301", "cafe\u0301"), ("pizza😍", "pizza"), ("😍", "😍"), ("C++", "C++")]
+)
+def test_an_aspect_keeps_its_accent_and_sheds_an_emoji(finder, word, aspect):
+    torch.nn.init.zeros_(finder.model.classifier.finder.weight)
+    finder.model.classifier.finder.bias.data = torch.tensor([0.0, 1, 2])  # all of a text is one aspect
+    assert [found.aspect for found in finder.find([f" {word} "])[0]] == [aspect]
+
+
+@pytest.mark.parametrize("pairing", ["span", "joint", "siamese"])
+def test_an_aspect_without_offsets_is_read_in_its_sentence_too(encoder, pairing):
+    predictor = Predictor(new_model(encoder, pairing=pairing), by_sentence=True)
+    assert_same(predictor.predict([Example(REVIEW, "staff")]), predictor.predict([Example(SENTENCES[1], "staff")]))

@@ -13,6 +13,8 @@ from charas_fast.text.sentences import sentence_around, split_sentences
         "Dr. Lee paid $3.50, i.e. too much, at 9 p.m. on Main St. today.",
         "It has apps (Pages, Keynote, etc.), and a fan!!! |Buy it.",
         'She said "go away." |We did.',
+        "Waited 45 min. for the 15 in. screen, keys, etc. and (wow!) an O.K. pizza. |it was 8 p.m. |We left.",
+        "Great food.|Slow service.<br />|See example.com\r|Fine\u2028|The end... Really",
         "Pros: light\r\n|Cons: loud\n\n|- slow",
         "A line that was\nwrapped by a mail program.",
         "  Café 🙂 is fine.\u00a0 |Ünd more.  ",
