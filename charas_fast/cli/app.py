@@ -16,6 +16,7 @@ from charas_fast.cli.evaluate import evaluate
 from charas_fast.cli.explain import explain
 from charas_fast.cli.mine import mine
 from charas_fast.cli.predict import predict
+from charas_fast.cli.report import report
 from charas_fast.cli.train import train
 from charas_fast.errors import BackendError, InputError
 from charas_fast.terminal import defuse
@@ -23,7 +24,7 @@ from charas_fast.terminal import defuse
 logger = logging.getLogger("charas_fast")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (train, evaluate, predict, explain, data, mine, doctor):
+for command in (train, evaluate, predict, report, explain, data, mine, doctor):
     app.command()(command)
 
 

@@ -1,0 +1,67 @@
+"""The ranking as a table: whole in a file, and its top in a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from charas_fast.data.writing import write_table
+from charas_fast.reporting.groups import in_order
+from charas_fast.reporting.quotes import shorten
+from charas_fast.reporting.tally import Aspect, Tally
+from charas_fast.terminal import defuse
+
+ALL = "(all)"
+
+
+def write_ranking(tally: Tally, aspects: Sequence[Aspect], path: Path) -> None:
+    """A row an aspect. In a comparison, a row for each group that mentions it follows."""
+    labels = tally.scale.labels
+    figures = ["mentions", *(defuse(f"{kind}_{label}") for kind in ("mentions", "share") for label in labels)]
+    places = {group: place for place, group in enumerate(in_order(tally.reviews))}
+
+    def cells(counts: Counter[str]) -> dict[str, Any]:
+        shares = [round(counts[label] / counts.total(), 4) for label in labels]
+        return dict(zip(figures, [counts.total(), *(counts[label] for label in labels), *shares], strict=True))
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for rank, aspect in enumerate(aspects, 1):
+            row = {"rank": rank, "aspect": defuse(aspect.name)}
+            yield row | {"group": ALL, "includes": defuse(", ".join(aspect.other_spellings))} | cells(aspect.counts)
+            for group in sorted(aspect.groups, key=places.__getitem__) if tally.by else ():
+                yield row | {"group": defuse(group)} | cells(aspect.groups[group])
+
+    write_table(rows(), ["rank", "aspect", *["group"] * bool(tally.by), *figures, "includes"], path)
+
+
+def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[str]:
+    """The totals, the first `top` aspects, and how many more there are."""
+    totals = (
+        f"Reviews read: {tally.reviews.total():,}. With no aspect: {tally.without_aspect:,}. "
+        f"Rows blank or unreadable: {tally.unread:,}. Mentions: {sum(aspect.mentions for aspect in aspects):,}."
+    )
+    labels = tally.scale.labels
+    table = Table("aspect", box=None, pad_edge=False)
+    for heading in ("mentions", *labels):
+        table.add_column(_cell(heading), justify="right")
+    for aspect in aspects[:top]:
+        shares = (percent(aspect.counts[label], aspect.mentions) for label in labels)
+        table.add_row(_cell(aspect.name), f"{aspect.mentions:,}", *shares)
+    console = Console(width=10_000, color_system=None)  # wide enough never to cut a number short
+    with console.capture() as capture:
+        console.print(table)
+    return [totals, *capture.get().splitlines(), *[f"and {len(aspects) - top:,} more"] * (len(aspects) > top)]
+
+
+def percent(count: int, total: int) -> str:
+    """A share that reads 0% or 100% only if it is."""
+    rounded = f"{count / (total or 1):.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(rounded, rounded) if 0 < count < total else rounded
+
+
+def _cell(text: str) -> Text:
+    return Text(defuse(shorten(" ".join(text.split()), 40)))

@@ -1,0 +1,140 @@
+import csv
+import datetime
+import pickle
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from charas_fast.errors import InputError
+from charas_fast.reporting.folding import read_synonyms, widen
+from charas_fast.reporting.groups import group_of
+from charas_fast.reporting.quotes import excerpt, offer
+from charas_fast.reporting.scale import Scale
+from charas_fast.reporting.table import percent, terminal_lines, write_ranking
+from tests.reporting.tallies import page_of, review, tally_of
+
+
+def ranked(spellings, synonyms=None):
+    return {aspect.name: aspect.mentions for aspect in tally_of(map(review, spellings)).ranking(synonyms or {})}
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "batteries/Battery",
+        "Prices/price",
+        "glasses/glass",
+        "knives/knife",
+        "pies/pie",
+        "buses/bus",
+        "menus/menu",
+        "TVs/tv",
+        "mice/mouse",
+        "windows/window",
+        "dishes/dish",
+        "lenses/lens",
+    ],
+)
+def test_a_plural_joins_its_singular_under_the_commonest_spelling(pair):
+    plural, singular = pair.split("/")
+    assert ranked([plural, singular, singular]) == {singular: 3}
+    assert ranked([plural, singular, plural]) == {plural: 3}
+
+
+@pytest.mark.parametrize("pair", ["glass/glas", "news/new", "OS/o", "Windows/window", "iOS/IO", "notes/not"])
+def test_what_only_looks_plural_stays_apart(pair):
+    assert ranked(pair.split("/")) == dict.fromkeys(pair.split("/"), 1)
+
+
+def test_synonyms(tmp_path):
+    (path := tmp_path / "s.txt").write_text("\ufeff# money\n\nPrice: cost, Bills\nprice: fee\n", encoding="utf-8")
+    synonyms = read_synonyms(path)
+    assert ranked(["costs", "bill", "prices", "FEE", "fan"], synonyms) == {"Price": 4, "fan": 1}
+    assert {"prices", "cost", "costs", "batteries"} <= set(widen(["price", "battery"], synonyms))
+    assert "news" not in widen(["new"], {})
+
+
+@pytest.mark.parametrize("line", ["fan", "fan:", ": fan", "a, b: c", "a: b: c", "fee: Cost", "cost: fee"])
+def test_a_bad_synonym_names_its_line(line, tmp_path):
+    (path := tmp_path / "s.txt").write_text(f"price: cost\n{line}\n")
+    with pytest.raises(InputError, match=r"s.txt, line 2: (expected|.* 'price', on line 1)"):
+        read_synonyms(path)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.integers(0, 90), st.integers(0, 90))
+def test_a_cut_is_visible_and_between_words(left, right):
+    text = "word " * left + "fan" + " word" * right
+    quote = excerpt(text, (0, len(text)), (5 * left, 5 * left + 3), 1, 0.5)
+    assert (quote.marked, quote.is_cut) == ("fan", len(text) > 220)
+    assert len(quote.text) <= 224
+    assert set(quote.text.split()) <= {"word", "fan", "…"}
+    assert quote.before.startswith("…") == (quote.before.count("word") < left)
+    assert quote.after.endswith("…") == (quote.after.count("word") < right)
+
+
+def test_quotes_are_readable_confident_and_distinct():
+    texts = {"fan ok": 1, "fan is far too loud": 0.7, "Fan is far too LOUD!": 0.9, "fan hums all night long": 0.8}
+    best = []
+    for text, confidence in texts.items():
+        offer(best, excerpt(text, (0, len(text)), (0, 3), 1, confidence))
+    assert [quote.text for quote in best] == ["Fan is far too LOUD!", "fan hums all night long", "fan ok"]
+
+
+def test_memory_does_not_grow_with_reviews():
+    few, many = (tally_of(review("fan", rest=f"a{n} b{n} c{n}") for n in range(count)) for count in (20, 1000))
+    assert len(pickle.dumps(many)) < 1.05 * len(pickle.dumps(few))
+
+
+def test_groups_and_shares():
+    dates = [datetime.datetime(2025, 3, 9, 8), datetime.date(2025, 3, 1), "2025-03-31T23:59:00Z", " 2025-03"]
+    assert set(map(group_of, dates)) == {"2025-03"}
+    assert list(map(group_of, [None, " ", 4.0, 0, "1234-56-78"])) == ["(blank)", "(blank)", "4", "0", "1234-56-78"]
+    assert [percent(count, 1000) for count in (0, 1, 500, 999, 1000)] == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "liking", "disliking"),
+    [
+        (["NEG", "POS"], ["POS"], ["NEG"]),
+        (["conflict", "negative", "positive"], ["positive"], ["negative"]),
+        (list("12345"), ["5", "4"], ["2", "1"]),
+        (["1 star", "5 stars"], ["5 stars"], ["1 star"]),
+        (list("012"), [], []),
+    ],
+)
+def test_other_label_sets(labels, liking, disliking):
+    assert (Scale(labels).liking, Scale(labels).disliking) == (liking, disliking)
+    page = page_of(tally_of([review("fan", label) for label in Scale(labels).labels], labels))
+    assert ("Most liked" in page) == bool(liking)
+
+
+def test_the_page_names_extremes_quotes_both_sides_and_counts_the_rest():
+    lines = [review("fan", "negative", f"a{n} b{n} c{n}") for n in range(9)] + [review("fan"), review("screen")]
+    page = page_of(tally_of(lines), top=1)
+    assert re.findall(r"<strong><bdi>(\w+)", page) == ["screen", "fan"]
+    assert re.findall(r"(\w+)</bdi> · line (\d+)", page) == [("positive", "10"), ("negative", "1"), ("negative", "2")]
+    assert "has 1 more" in page
+
+
+def test_many_months_are_pooled_on_the_page_and_whole_in_the_table(tmp_path):
+    months = [f"{year}-{month:02}" for year in (2024, 2025) for month in range(1, 13)]
+    tally = tally_of([review("fan")] * 25, groups=["(blank)", *reversed(months)])
+    shown = re.findall(r'"name"><bdi>(.*?)</bdi></span>\s*<span class="count">(\d+)', page_of(tally))
+    assert shown == 2 * [*((name, "1") for name in [*months[12:], "(blank)"]), ("12 others", "12")]
+    write_ranking(tally, tally.ranking({}), path := tmp_path / "t.csv")
+    assert [row["group"] for row in csv.DictReader(path.read_text().splitlines())] == ["(all)", *months, "(blank)"]
+
+
+def test_users_text_stays_text(tmp_path):
+    odd = "=<i>[red]\x1b\u202e"
+    tally = tally_of([review(odd, odd, odd)], [odd, "b"], [odd], by=odd)
+    write_ranking(tally, tally.ranking({}), path := tmp_path / "t.csv")
+    page, table, terminal = page_of(tally, name=odd), path.read_text(), terminal_lines(tally, tally.ranking({}), 5)
+    assert not re.search("[\x1b\u202e]", page + table + "".join(terminal))
+    assert "<i>" not in page
+    assert table.count(r",'=<i>[red]\u001b\u202e,") >= 1
+    assert ",=" not in table
+    assert terminal[2].startswith(r"=<i>[red]\u001b\u202e")
