@@ -8,13 +8,15 @@ NATIVE := setup.py $(shell find csrc -type f -not -name '*.pyc')
 .PHONY: demo test test-slow lint bench bench-report gpu-check install develop
 
 demo: install
-	$(BIN)/charas-fast train sample --encoder $(ENCODER) --epochs 12 --out runs/demo --overwrite
-	$(BIN)/charas-fast predict runs/demo --aspects screen,fan,pasta,waiter \
+	$(BIN)/charas-fast train sample --find-aspects --encoder $(ENCODER) --epochs 12 --out runs/demo --overwrite
+	$(BIN)/charas-fast predict runs/demo \
 		--text "The screen is gorgeous, but the fan is far too loud." \
 		--text "Our waiter was rude, though the pasta was delicious."
 	$(BIN)/charas-fast explain runs/demo --constructions 3 \
 		--text "The screen is gorgeous, but the [B-ASP]fan[E-ASP] is far too loud."
 	$(BIN)/charas-fast doctor
+	sed 's/\[[BE]-ASP\]//g; s/ [$$]LABEL.*//' charas_fast/data/sample/*.txt > runs/sample.txt
+	$(BIN)/charas-fast report runs/demo runs/sample.txt --out runs/report.html --overwrite
 
 test: develop
 	$(BIN)/python -m pytest

@@ -56,7 +56,9 @@ setup(
     packages=[*find_packages(include=["charas_fast*"]), "charas_fast.kernels"],
     # kernels/ itself stays bare: as a package it would shadow Hugging Face's `kernels` and break transformers.
     package_dir={"charas_fast": "charas_fast", "charas_fast.kernels": "kernels/triton_ops"},
-    package_data={"charas_fast": ["py.typed", "data/sample/*", "text/*.txt"]},
+    package_data={
+        "charas_fast": ["py.typed", "data/sample/*", "text/*.txt", "reporting/page.html", "reporting/page.css"]
+    },
     ext_modules=[Extension(name, sources=[], optional=True) for name in BACKENDS],
     cmdclass={"build_ext": NinjaBuild},
 )

@@ -53,3 +53,5 @@ def test_install(kind, tmp_path):
     assert json.loads(trained.stdout)["test"]["accuracy"] > 0.55  # The commonest label gets 0.41.
     answer = run(programs / "charas-fast", "predict", "model", "--text", "The [B-ASP]screen[E-ASP] is gorgeous.")
     assert json.loads(answer.stdout)["label"] == "positive"
+    run(programs / "charas-fast", "report", "model", "sample")
+    assert "screen" in (tmp_path / "report.html").read_text(encoding="utf-8")

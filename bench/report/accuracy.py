@@ -64,6 +64,11 @@ def published(runs: Runs) -> str:
     return table(["accuracy / macro-F1", *_SETS.values()], [*lines, ["target for the best recipe", *targets]])
 
 
+def headline(runs: Runs) -> str:
+    measured = [line for line in _ours(runs) if any(cell and cell != NOT_RUN for cell in line[1:])]
+    return table(["accuracy / macro-F1", *_SETS.values()], measured)
+
+
 def search(runs: Runs) -> str:
     lines = []
     for name in PARTS["search"]:
@@ -155,7 +160,7 @@ def _ours(runs: Runs) -> list[list[str]]:
 
     parts = {"**ours, the best recipe**": "best", "**ours, the default** (bert-base)": "default"}
     lines = [[name, *(cell(finished(runs, part, data)) for data in _SETS)] for name, part in parts.items()]
-    return [*lines, ["**ours, with MiniLM**", cell(finished(runs, "table2", OURS)), "", ""]]
+    return [*lines, ["**ours, with MiniLM**", cell(finished(runs, "table2", OURS)), NOT_RUN, NOT_RUN]]
 
 
 def _comparison(runs: Runs, part: str, more: Sequence[Sequence[str]] = ()) -> str:

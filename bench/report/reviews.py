@@ -36,6 +36,7 @@ def report_cost(rows: Rows) -> str:
         ]
         for count, row in _under("reviews/report/", rows).items()
     ]
+    lines += [[f"{count:,}", "not run", "", ""] for count in (5_000, 50_000) if f"reviews/report/{count}" not in rows]
     return table(["reviews", "words in one, on average", "minutes", "peak memory"], lines)
 
 

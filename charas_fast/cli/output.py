@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from charas_fast.inference.metrics import Scores
 
 
-def check_file(path: Path | None, *, overwrite: bool) -> None:
-    """Refuse, before any work, an --out that is taken or has no folder."""
+def check_file(path: Path | None, *, overwrite: bool, flag: str = "--out") -> None:
+    """Refuse, before any work, an output that is taken or has no folder."""
     if path is None:
         return
     if path.is_dir():
-        raise InputError(f"{path} is a folder; --out names a file")
+        raise InputError(f"{path} is a folder; {flag} names a file")
     if path.is_file() and not overwrite:
-        raise InputError(f"{path} exists; choose another --out, or pass --overwrite")
+        raise InputError(f"{path} exists; choose another {flag}, or pass --overwrite")
     if not path.absolute().parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
 

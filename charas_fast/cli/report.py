@@ -95,10 +95,7 @@ def _check_output(flag: str, path: Path, data: str, synonyms: Path | None, *, ov
         with suppress(OSError):  # Either may not exist.
             if os.path.samestat(path.stat(), os.stat(source)):  # noqa: PTH116
                 raise InputError(f"the report would replace its own input, {path}; choose another {flag}")
-    try:
-        check_file(path, overwrite=overwrite)
-    except InputError as error:
-        raise InputError(str(error).replace(" --out", f" {flag}")) from None
+    check_file(path, overwrite=overwrite, flag=flag)
     if not os.access(path.resolve().parent, os.W_OK):  # Nothing is written until all the work is done.
         raise InputError(f"cannot write {path}: its folder is read-only")
 
