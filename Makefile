@@ -16,7 +16,7 @@ demo: install
 		--text "The screen is gorgeous, but the [B-ASP]fan[E-ASP] is far too loud."
 	$(BIN)/charas-fast doctor
 	sed 's/\[[BE]-ASP\]//g; s/ [$$]LABEL.*//' charas_fast/data/sample/*.txt > runs/sample.txt
-	$(BIN)/charas-fast report runs/demo runs/sample.txt --out runs/report.html --overwrite
+	$(BIN)/charas-fast report runs/demo runs/sample.txt --top 6 --out runs/report.html --overwrite
 
 test: develop
 	$(BIN)/python -m pytest
