@@ -7,7 +7,7 @@ BY_DATA_SET: dict[str, tuple[Figures, Figures, Figures]] = {
     "CharAs-CBert, by its authors": ((92.19, 87.03), (86.22, 82.96), (92.88, 87.54)),
     "the best other published results, roughly": ((86, None), (90, None), (79, None)),
     "roberta-base and an MLP, single runs by Dai et al. (2021)": ((85.1, 82.08), (88.84, 83.09), (77.17, 76.41)),
-    "bert-base on pairs, by Song et al. (2019)": ((79.0, None), (84.5, None), (73.6, None)),
+    "plain BERT, as published": ((79.0, None), (84.5, None), (73.6, None)),
 }
 
 # The Laptop columns of the paper's Tables 2 and 3.

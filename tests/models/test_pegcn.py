@@ -305,7 +305,9 @@ def test_the_experiment_tests_the_best_epoch_on_a_graph_of_training_texts(encode
 
     monkeypatch.setattr(pegcn, "_score", watched)
     recipe = Recipe(encoder, epochs=3, batch_size=2, average_epochs=1, device="cpu", precision="fp32")
-    row = pegcn.train_pegcn(recipe, Data(train, valid, test, "text", "joint", LABELS), position_coding=True)
+    row = pegcn.train_pegcn(
+        recipe, Data(train, valid, test, "text", "joint", LABELS, by_sentence=False), position_coding=True
+    )
     assert [examples for examples, _ in seen] == [valid, valid, valid, test]
     assert [torch.equal(weights, seen[-1][1]) for _, weights in seen[:3]] == [False, True, False]
     assert (row["kept_epoch"], len(row["valid"]), row["test"]["examples"]) == (2, 3, 1)
