@@ -4,12 +4,26 @@ from functools import partial
 
 import pytest
 import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers.modeling_outputs import BaseModelOutput
 
 from bench.baselines.model import with_head
 from bench.baselines.table2 import HEADS
 from bench.flops import count_flops
 from bench.test_whole_job import jobs, restaurant
 from charas_fast.models.stand_ins import RecurrentStack
+
+
+class RowByRow(torch.nn.Module):
+    """An encoder that computes nothing for padding."""
+
+    def __init__(self, encoder):
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, input_ids, attention_mask, **_):
+        rows = [ids[mask.bool()][None] for ids, mask in zip(input_ids, attention_mask, strict=True)]
+        return BaseModelOutput(pad_sequence([self.encoder(row).last_hidden_state[0] for row in rows], batch_first=True))
 
 
 def parameters(*modules):
@@ -45,9 +59,9 @@ def test_flops(benchmark, record, device):
         for name, baseline_head in HEADS.items():
             model.config.pairing = baseline_head.pairing
             baseline = with_head(model, baseline_head)
-            # Only `span` shares a pass among a text's aspects; in the others a batch would be padded.
-            asked = groups if baseline_head.pairing == "span" else [[e] for group in groups for e in group]
-            models[name] = measure([partial(baseline, **baseline.processor()(group)) for group in asked], baseline)
+            if baseline_head.has_encoder:
+                baseline.encoder = RowByRow(baseline.encoder)
+            models[name] = measure([partial(baseline, **baseline.processor()(group)) for group in groups], baseline)
 
     benchmark.pedantic(count, rounds=1)
     record("flops", {"models": models, "modules": modules, "aspects": aspects, "texts": len(texts)})
