@@ -56,21 +56,25 @@ def read_examples(
 
 
 def read_all(source: str | os.PathLike[str], settings: Settings, split: Split) -> list[Example]:
+    examples: list[Example] = []
+    skipped_texts: set[str] = set()
     with open_reader(source, settings, split) as reader:
-        records = list(reader.checked())
-    examples = [record.example for record in records if isinstance(record, Row)]
+        for record in reader.checked():
+            if isinstance(record, Row):
+                examples.append(record.example)
+            elif isinstance(record, BadRow):
+                skipped_texts.add(str(record.cells.get("text")).strip())
     if settings.for_finding and settings.skip_bad_rows:
-        examples = _fully_marked(examples, records, reader.source.name)
+        examples = _fully_marked(examples, skipped_texts, reader.source.name)
     unused = [name for name in reader.other_columns if name not in reader.source.columns.values()]
     if unused and reader.source.columns:  # One of them may be the aspect, under a name that is not usual.
         logger.info("%s: columns not used: %s", reader.source.name, ", ".join(map(quote, unused[:20])))
     return examples
 
 
-def _fully_marked(examples: list[Example], records: list[Record], name: str) -> list[Example]:
+def _fully_marked(examples: list[Example], skipped_texts: set[str], name: str) -> list[Example]:
     """Leave out each text that has lost an aspect: its words would pass for no aspect."""
-    partial = {str(record.cells.get("text")).strip() for record in records if isinstance(record, BadRow)}
-    partial |= {example.text.strip() for example in examples if lacks_place(example)}
+    partial = skipped_texts | {example.text.strip() for example in examples if lacks_place(example)}
     kept = [example for example in examples if example.text.strip() not in partial]
     if lost := len(examples) - len(kept):
         message = "%s: %d more examples are left out, since an aspect of their text was skipped or has no place in it"

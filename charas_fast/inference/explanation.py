@@ -37,7 +37,7 @@ def explain(predictor: Predictor, example: Example) -> Explanation:
     shown, shift = predictor._in_view(example)
     whole = planner.ask(shown)
     question = planner.focus(whole)
-    skipped = whole.aspect.start - question.aspect.start if whole.aspect and question.aspect else 0
+    skipped = planner.pieces_skipped(whole)
     spans = (featuriser.tokenise(shown.text)[1][skipped:] + shift).tolist()
     words, pieces = featuriser.words(question.text), question.text
 

@@ -14,7 +14,7 @@ from charas_fast.errors import InputError
 from charas_fast.inference.finding import find_aspects
 from charas_fast.inference.hardware import PRECISIONS, choose_device, choose_precision
 from charas_fast.inference.passes import Passes, not_finite
-from charas_fast.inference.tasks import CANNOT_FIND, check_task
+from charas_fast.inference.tasks import check_task
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
 from charas_fast.text.pretrained import MODEL_TYPE, read_config
@@ -106,7 +106,7 @@ class Predictor:
     def find(self, texts: Iterable[str]) -> list[list[Prediction]]:
         """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both."""
         if not self.finds_aspects:
-            raise InputError(CANNOT_FIND)
+            raise InputError("this model cannot find aspects; `charas-fast train --find-aspects` makes one that can")
         if isinstance(texts, str):
             raise _not_a_list(texts)
         texts, passes = list(texts), self._passes()
@@ -124,10 +124,8 @@ class Predictor:
         return torch.cat(parts)
 
     def _find(self, texts: list[str], passes: Passes) -> Iterator[list[Prediction]]:
-        parts, labels = (
-            [split_sentences(text) if self._by_sentence else [(0, len(text))] for text in texts],
-            self.labels,
-        )
+        labels = self.labels
+        parts = [split_sentences(text) if self._by_sentence else [(0, len(text))] for text in texts]
         sentences = [text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans]
         found = iter(find_aspects(passes, sentences))
         for text, spans in zip(texts, parts, strict=True):

@@ -9,8 +9,6 @@ from charas_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-CANNOT_FIND = "this model cannot find aspects; `charas-fast train --find-aspects` makes one that can"
-
 _HAS = {"aspect": "has an aspect", "pair": "has a text_pair", "text": "has no aspect or text_pair"}
 _JUDGES = {
     "aspect": "judges aspects: mark one, as in 'The [B-ASP]fan[E-ASP] is loud', or name some with --aspects. "

@@ -103,6 +103,11 @@ class Planner:
         window = window_around(aspect, self.featuriser.words(text), len(text), size)
         return Question(text[window], second, range(aspect.start - window.start, aspect.stop - window.start), place)
 
+    def pieces_skipped(self, question: Question) -> int:
+        """How many of the text's pieces come before the window that `focus` takes."""
+        focused = self.focus(question).aspect
+        return 0 if question.aspect is None or focused is None else question.aspect.start - focused.start
+
     def _room(self, second: Pieces | None) -> int:
         """The most pieces of a text that fit in one row."""
         beside = [second] if second is not None and self.pairing == "joint" else []

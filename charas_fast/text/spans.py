@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from charas_fast.data import Example
 from charas_fast.text.layout import Plan
-from charas_fast.text.pairings import Planner, Question
+from charas_fast.text.pairings import Planner
 from charas_fast.text.passages import Passage
 from charas_fast.text.template import Pieces
 
@@ -21,7 +21,7 @@ def tags_of(examples: Sequence[Example], plans: Sequence[Plan], planner: Planner
         aspects[question.text] += [question.aspect] if question.aspect else []
     tags = {}
     for question, plan in zip(questions, plans, strict=True):
-        shift = _window_start(question, planner)
+        shift = planner.pieces_skipped(question)
         for (passage,) in plan.rows:
             if passage.pieces not in tags:
                 tags[passage.pieces] = _tag(passage, shift, aspects[question.text])
@@ -53,11 +53,6 @@ def likeliest_tags(logits: Iterable[Sequence[float]]) -> list[int]:
     for choices in reversed(before):
         tags.append(choices[tags[-1]])
     return tags[-2::-1]
-
-
-def _window_start(question: Question, planner: Planner) -> int:
-    focused = planner.focus(question).aspect
-    return 0 if question.aspect is None or focused is None else question.aspect.start - focused.start
 
 
 def _tag(passage: Passage, shift: int, aspects: Iterable[range]) -> list[int]:
