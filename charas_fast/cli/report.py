@@ -4,8 +4,9 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby, tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -14,6 +15,7 @@ from charas_fast.cli.answers import Survey, answer, check_kinds, survey
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import check_file, write_lines
 from charas_fast.cli.questions import Question, ask, split_terms
+from charas_fast.data.example import quote
 from charas_fast.data.reading import open_reader
 from charas_fast.data.records import BadRow, LeftOut, Reason, Record
 from charas_fast.data.settings import Settings
@@ -78,15 +80,19 @@ def report(
         predictor = load_predictor(model, device, batch_size, precision, by_sentence)
         _check_aspects(seen, predictor, terms)
         tally = Tally(predictor.labels, column)
-        for mentions, group in _reviews(answer(predictor, _questions(reader, terms, seen.rows, tally)), tally):
-            tally.add_review(mentions, group)
+        _count(_answered(predictor, reader, terms, seen.rows), tally)
 
     ranking = tally.ranking(names)
+    if not ranking and (taken := reader.source.columns.get("aspect")):  # A survey's "Term" is a semester.
+        logger.warning("the column %s was read as the aspects; if it is not, pass --columns aspect=", quote(taken))
     source = reader.source.name if data == "-" else Path(data).name
     page = render(tally, ranking, top=top, source=source, model=Path(model).name or model, table=csv.name)
-    write_ranking(tally, ranking, csv)
-    write_lines([page], out)
-    logger.info("Wrote %s and %s.", out, csv)
+    try:
+        write_lines([page], out)
+        logger.info("Wrote %s.", out)
+    finally:  # After so much work, a file that cannot be written must not cost the other.
+        write_ranking(tally, ranking, csv)
+        logger.info("Wrote %s.", csv)
     write_lines(terminal_lines(tally, ranking, min(top, _TERMINAL_ROWS)))
 
 
@@ -114,40 +120,62 @@ def _check_aspects(seen: Survey, predictor: "Predictor", terms: Sequence[str]) -
     check_kinds(seen, predictor, terms)
 
 
-def _questions(records: Iterable[Record], terms: Sequence[str], total: int, tally: Tally) -> Iterator[Question]:
-    """The questions about reviews. Blank and bad rows are only counted."""
-    asked = ((record, question) for record in records for question in ask([record], terms))
-    for record, question in track(asked, "reading reviews", total):
-        if isinstance(record, BadRow) or (isinstance(record, LeftOut) and record.reason is Reason.BLANK):
-            tally.add_unread(record.line)
-        else:
-            yield question
+class _Answered(NamedTuple):
+    """A record, the first question about it, and the predictions for all its questions."""
+
+    record: Record
+    question: Question
+    predictions: list["Prediction"]
 
 
-def _reviews(
-    answers: Iterable[tuple[Question, list["Prediction"]]], tally: Tally
-) -> Iterator[tuple[list[Mention], str]]:
-    """Each review's mentions and group. A review may take several questions, on one line or on one each.
+def _answered(
+    predictor: "Predictor", records: Iterable[Record], terms: Sequence[str], total: int
+) -> Iterator[_Answered]:
+    asked, ahead = tee((at, record, question) for at, record in enumerate(records) for question in ask([record], terms))
+    # The bar counts answers, since questions are read thousands ahead of the model.
+    answers = track(answer(predictor, (question for _, _, question in ahead)), "reading reviews", total)
+    for _, group in groupby(zip(asked, answers, strict=True), key=lambda pair: pair[0][0]):
+        pairs = list(group)
+        (_, record, _), (question, _) = pairs[0]
+        yield _Answered(record, question, _outermost([found for _, (_, some) in pairs for found in some]))
 
-    They have its text and its group, and no two have one aspect: a repeat is another review with the same words.
+
+def _outermost(predictions: Sequence["Prediction"]) -> list["Prediction"]:
+    """Without a term that lies within a longer one: `battery life` is one mention, though `battery` is a term too."""
+    kept: list[Prediction] = []
+    for found in sorted(predictions, key=lambda found: (found.start, -(found.end or 0))):
+        if not kept or (found.end or 0) > (kept[-1].end or 0):
+            kept.append(found)
+    return kept
+
+
+def _count(answered: Iterable[_Answered], tally: Tally) -> None:
+    """Add up the reviews. Blank and bad rows are only counted.
+
+    Neighbouring records with one text are one review, until an aspect repeats: that is another with the same words.
     """
-    review: tuple[str, str] | None = None
+    text = None
     places: set[tuple[str | None, int | None]] = set()
-    mentions: list[Mention] = []
-    for question, predictions in answers:
+    review: dict[str, list[Mention]] = {}
+    for record, question, predictions in answered:
+        reason = record.reason if isinstance(record, LeftOut) else None
+        if isinstance(record, BadRow) or reason is Reason.BLANK:
+            tally.add_unread(record.line)
+            continue
         fields = question.fields
-        group = group_of(question.columns.get(tally.by)) if tally.by else ""
         place = fields["aspect"], fields["start"]
-        if review != (fields["text"], group) or place in places:
-            if review:
-                yield mentions, review[1]
-            review, places, mentions = (fields["text"], group), set(), []
-        places.add(place)
-        mentions += (_mention(prediction, question.line) for prediction in predictions)
+        if review and (text != fields["text"] or place in places):
+            tally.add_review(review)
+            places, review = set(), {}
+        text = fields["text"]
+        if reason is not Reason.NULL_TARGET:  # One text may hold several such opinions.
+            places.add(place)
+        group = group_of(question.columns.get(tally.by)) if tally.by else ""
+        review.setdefault(group, []).extend(_mention(found, record.line) for found in predictions)
         if not predictions:
             tally.unlabelled[str(question.note)] += 1
     if review:
-        yield mentions, review[1]
+        tally.add_review(review)
 
 
 def _mention(found: "Prediction", line: int) -> Mention:
@@ -157,5 +185,5 @@ def _mention(found: "Prediction", line: int) -> Mention:
         aspect, sentence = (0, 0), (0, len(found.text))
     else:
         aspect, sentence = (found.start, found.end), sentence_around(found.text, found.start, found.end)
-    quote = excerpt(found.text, sentence, aspect, line, found.probabilities[found.label])
-    return Mention(str(found.aspect), found.label, quote)
+    confidence = found.probabilities[found.label]
+    return Mention(str(found.aspect), found.label, excerpt(found.text, sentence, aspect, line, confidence))

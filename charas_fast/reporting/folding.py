@@ -13,7 +13,7 @@ from charas_fast.data.source import open_source
 _PLURAL_ENDINGS = [
     (re.compile(ending), singular)
     for ending, singular in [
-        (r"(?<=\w[^\Ws])s$", ""),
+        (r"(?<=\w[^\W\ds])s$", ""),  # not after a digit: a T14s is no T14
         (r"(?<=\w\w)ies$", "y"),
         (r"(?:(?<=\w[sxzo])|(?<=[cs]h))es$", ""),
         (r"(?<=ni|wi|li)ves$", "fe"),
@@ -24,7 +24,7 @@ _PLURAL_ENDINGS = [
         (r"^children$", "child"),
     ]
 ]
-_NOT_PLURALS = {"canvas", "dos", "goods", "gps", "ios", "lens", "means", "news", "ups"}
+_NOT_PLURALS = {"canvas", "dos", "goods", "gps", "https", "ios", "lens", "means", "news", "ups", "xps"}
 _NAMES = {"Beats", "Numbers", "Pages", "Teams", "Windows"}  # plurals too, but not with a capital
 
 
@@ -56,7 +56,7 @@ def read_synonyms(path: Path) -> dict[str, str]:
 
 def widen(terms: Sequence[str], synonyms: Mapping[str, str]) -> list[str]:
     """The terms to look for, with what would be counted under them: their synonyms and their regular plurals."""
-    names = {synonyms[fold(term)] for term in terms if fold(term) in synonyms}
+    names = {_name_of(term, synonyms) for term in terms}
     wanted = [*terms, *(term for term, name in synonyms.items() if name in names)]
     plurals = [
         plural
@@ -65,6 +65,10 @@ def widen(terms: Sequence[str], synonyms: Mapping[str, str]) -> list[str]:
         if term in _singulars(plural)
     ]
     return list(dict.fromkeys([*wanted, *plurals]))
+
+
+def _name_of(term: str, synonyms: Mapping[str, str]) -> str | None:
+    return next((synonyms[form] for form in (fold(term), *_singulars(term)) if form in synonyms), None)
 
 
 def merge(spellings: Mapping[str, str], synonyms: Mapping[str, str]) -> dict[str, str]:

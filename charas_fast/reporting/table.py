@@ -41,7 +41,7 @@ def write_ranking(tally: Tally, aspects: Sequence[Aspect], path: Path) -> None:
 def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[str]:
     """The totals, the first `top` aspects, and how many more there are."""
     totals = (
-        f"Reviews read: {tally.reviews.total():,}. With no aspect: {tally.without_aspect:,}. "
+        f"Reviews read: {tally.read:,}. With no aspect: {tally.without_aspect:,}. "
         f"Rows blank or unreadable: {tally.unread:,}. Mentions: {sum(aspect.mentions for aspect in aspects):,}."
     )
     labels = tally.scale.labels

@@ -1,7 +1,7 @@
 """Counts mentions as they stream by, in memory that grows only with the distinct aspects and groups."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -58,23 +58,26 @@ class Tally:
 
     def __init__(self, labels: Sequence[str], by: str | None = None) -> None:
         self.scale, self.by = Scale(labels), by
-        self.reviews: Counter[str] = Counter()  # by group
+        self.read = 0
+        self.reviews: Counter[str] = Counter()  # by group; one review may be in several
         self.without_aspect = 0
         self.unlabelled: Counter[str] = Counter()  # rows that were read and gave no mention, by the reason
         self.unread = 0
         self.unread_lines: list[int] = []  # the first few
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
 
-    def add_review(self, mentions: Iterable[Mention], group: str = "") -> None:
-        has_aspect = False
-        for spelling, label, quote in mentions:
-            aspect, has_aspect = self._aspects[fold(spelling)], True
-            aspect.spellings[" ".join(spelling.split())] += 1
-            aspect.counts[label] += 1
-            aspect.groups[group][label] += 1
-            offer(aspect.quotes[label], quote)
-        self.reviews[group] += 1
-        self.without_aspect += not has_aspect
+    def add_review(self, groups: Mapping[str, Sequence[Mention]]) -> None:
+        """A review's mentions by group. It has several groups if the column describes aspects, as a category does."""
+        for group, mentions in groups.items():
+            for spelling, label, quote in mentions:
+                aspect = self._aspects[fold(spelling)]
+                aspect.spellings[" ".join(spelling.split())] += 1
+                aspect.counts[label] += 1
+                aspect.groups[group][label] += 1
+                offer(aspect.quotes[label], quote)
+            self.reviews[group] += 1
+        self.read += 1
+        self.without_aspect += not any(groups.values())
 
     def add_unread(self, line: int) -> None:
         self.unread += 1

@@ -1,5 +1,6 @@
 import csv
 import datetime
+import importlib
 import json
 import re
 from collections import Counter
@@ -9,6 +10,8 @@ import openpyxl
 import pytest
 
 from tests import tiny
+
+module = importlib.import_module("charas_fast.cli.report")
 
 
 @pytest.fixture(autouse=True)
@@ -50,9 +53,75 @@ def test_a_finding_model_counts_what_predict_finds(command, encoder):
     assert {key: count for key, count in counted.items() if count and key[0] != "(all)"} == found
 
 
-def test_a_reviews_rows_count_once(command, saved_model):
-    done = command("report", saved_model, "-", stdin="text,aspect\nfan and lid,fan\nfan and lid,lid\nfan and lid,fan\n")
-    assert re.match(r"Reviews read: 2\..* Mentions: 3\.", done.out)
+@pytest.mark.parametrize("flags", [[], ["--by", "kind"]])
+@pytest.mark.parametrize(
+    ("aspects", "read", "mentions"),
+    [("fan lid", 1, 2), ("fan lid fan", 2, 3), ("NULL fan NULL lid", 1, 2), ("fan NULL fan NULL", 2, 2)],
+)
+def test_a_reviews_rows_count_once(aspects, read, mentions, flags, command, saved_model):
+    rows = "".join(f"fan and lid,{aspect},{aspect}\n" for aspect in aspects.split())
+    done = command("report", saved_model, "-", *flags, stdin="text,aspect,kind\n" + rows)
+    assert re.match(rf"Reviews read: {read}\. With no aspect: 0\..* Mentions: {mentions}\.", done.out)
+
+
+@pytest.mark.parametrize(
+    ("terms", "synonyms", "counts"),
+    [
+        ("battery", "battery: battery life, life", {"battery": "4"}),
+        ("life,battery life,battery", "a: b", {"battery": "2", "battery life": "2"}),
+        ("long battery,battery life", "a: b", {"long battery": "2", "battery life": "2"}),
+    ],
+)
+def test_a_term_within_a_longer_one_is_no_mention(terms, synonyms, counts, command, saved_model):
+    Path("s.txt").write_text(synonyms)
+    texts = 2 * "A long battery life from a small battery\n"
+    done = command("report", saved_model, "-", "--aspects", terms, "--synonyms", "s.txt", stdin=texts)
+    assert "Reviews read: 2." in done.out
+    assert {row["aspect"]: row["mentions"] for row in table()} == counts
+
+
+def test_the_bar_counts_work_that_is_done(command, finding_model, monkeypatch):
+    from charas_fast import Predictor
+
+    events = []
+
+    def track(items, description, total):
+        for number, item in enumerate(items, 1):
+            events.append(f"{number}/{total}")
+            yield item
+
+    monkeypatch.setattr(module, "track", track)
+    monkeypatch.setattr(Predictor, "find", lambda self, texts: events.append("work") or [[] for _ in texts])
+    command("report", finding_model, "reviews.csv", "--skip-bad-rows")
+    assert events == ["work", *(f"{number}/6" for number in range(1, 7))]
+
+
+@pytest.mark.parametrize(("lost", "kept"), [("report.html", "report.csv"), ("report.csv", "report.html")])
+def test_a_file_that_cannot_be_written_does_not_cost_the_other(lost, kept, command, saved_model, monkeypatch):
+    load = module.load_predictor
+    monkeypatch.setattr(module, "load_predictor", lambda *settings: Path(lost).mkdir() or load(*settings))
+    done = command("report", saved_model, "-", "--aspects", "fan", stdin="The fan is loud\n")
+    assert (done.status, f"Wrote {kept}." in done.err, lost in done.err) == (1, True, True)
+    assert "fan" in Path(kept).read_text(encoding="utf-8")
+
+
+def test_a_column_mistaken_for_aspects_is_named(command, finding_model):
+    survey = "Term,Comment\nFall 2024,The labs were dull\n"
+    assert re.search("'Term'.* --columns aspect=", command("report", finding_model, "-", stdin=survey).err)
+    done = command("report", finding_model, "-", "--columns", "aspect=", "--by", "term", "--overwrite", stdin=survey)
+    assert (done.status, "warning" in done.err) == (0, False)
+
+
+def test_pairs_and_whole_text_models_are_refused(command, saved_model, encoder):
+    assert "pairs of texts" in command("report", saved_model, "-", stdin="text,text_pair\na,b\n").err
+    tiny.new_model(encoder, task="text").save_pretrained("m")
+    assert "judges a whole text" in command("report", "m", "-", stdin="The fan is loud\n").err
+    assert not list(Path().glob("report.*"))
+
+
+def test_a_read_only_folder_shows_before_the_model_loads(command, monkeypatch):
+    monkeypatch.setattr(module.os, "access", lambda path, mode: False)  # Permissions do not bind root.
+    assert "its folder is read-only" in command("report", "./no-model", "reviews.csv").err
 
 
 def test_raw_reviews_need_a_finding_model(command, saved_model):

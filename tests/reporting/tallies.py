@@ -18,7 +18,7 @@ def tally_of(lines, labels=LABELS, groups=None, by="product"):
             Mention(e.aspect, e.label, excerpt(e.text, (0, len(e.text)), (e.start, e.end), number, 1 / number))
             for e in parse_marked(line)
         ]
-        tally.add_review(mentions, groups[number - 1] if groups else "")
+        tally.add_review({groups[number - 1] if groups else "": mentions})
     return tally
 
 

@@ -43,7 +43,10 @@ def test_a_plural_joins_its_singular_under_the_commonest_spelling(pair):
     assert ranked([plural, singular, plural]) == {plural: 3}
 
 
-@pytest.mark.parametrize("pair", ["glass/glas", "news/new", "OS/o", "Windows/window", "iOS/IO", "notes/not"])
+@pytest.mark.parametrize(
+    "pair",
+    ["glass/glas", "news/new", "OS/o", "Windows/window", "iOS/IO", "notes/not", "XPS/XP", "HTTPS/HTTP", "T14s/T14"],
+)
 def test_what_only_looks_plural_stays_apart(pair):
     assert ranked(pair.split("/")) == dict.fromkeys(pair.split("/"), 1)
 
@@ -53,6 +56,7 @@ def test_synonyms(tmp_path):
     synonyms = read_synonyms(path)
     assert ranked(["costs", "bill", "prices", "FEE", "fan"], synonyms) == {"Price": 4, "fan": 1}
     assert {"prices", "cost", "costs", "batteries"} <= set(widen(["price", "battery"], synonyms))
+    assert {"price", "cost"} <= set(widen(["prices"], synonyms))
     assert "news" not in widen(["new"], {})
 
 
