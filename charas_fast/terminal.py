@@ -25,5 +25,7 @@ def track(items: Iterable[Item], description: str, total: int, *, show: bool = T
         yield from items
         return
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+    # Answers come in bursts, so the speed is taken over ten minutes, not rich's half a minute.
+    progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, speed_estimate_period=600)
+    with progress:
         yield from progress.track(items, total, description=description)

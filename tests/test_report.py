@@ -4,7 +4,7 @@ import pytest
 
 from bench.accuracy.grid import PARTS
 from bench.report import accuracy, tables
-from bench.report.pages import PAGES, filled, load_results
+from bench.report.pages import PAGES, filled, latest_rows, load_results
 from bench.reviews import join
 
 
@@ -41,6 +41,18 @@ def test_a_claim_holds_only_beyond_the_seeds_noise(rival, finding):
     _, _, first, second, *_ = accuracy.claims(runs).splitlines()
     assert first.endswith(f"| {finding} |")
     assert second.endswith("| not run |")
+
+
+def test_a_row_comes_from_the_cpu_that_measured_it_last():
+    results = [
+        {"machine": {"name": name, "device": device}, "rows": {key: {"date": date} for key, date in dates.items()}}
+        for name, device, dates in [
+            ("one", "cpu", {"a": "2026-02-01", "b": "2026-01-01"}),
+            ("other", "cpu", {"a": "2026-01-01", "b": "2026-02-01"}),
+            ("a card", "cuda", {"a": "2026-03-01"}),
+        ]
+    ]
+    assert {key: row["cpu"] for key, row in latest_rows(results).items()} == {"a": "one", "b": "other"}
 
 
 def test_the_interval_against_a_table_of_students_t():

@@ -1,6 +1,7 @@
 """The tables of docs/accuracy.md, from the runs that have finished. Each takes them all, and marks what is missing."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
@@ -205,6 +206,9 @@ def _reported(figures: reported.Figures | None) -> str:
 
 
 def _minutes(rows: Sequence[Row]) -> str:
-    """A run that was stopped and resumed has no total."""
-    seconds = [row["cpu_seconds"] for row in rows if row["cpu_seconds"] is not None]
-    return f"{fmean(seconds) / 60:.1f}" if seconds else ""
+    """The mean in each precision. A run that was stopped and resumed has no total."""
+    seconds = defaultdict(list)
+    for row in rows:
+        if row["cpu_seconds"] is not None:
+            seconds[row["precision"]].append(row["cpu_seconds"])
+    return ", ".join(f"{fmean(seconds[precision]) / 60:.1f} in {precision}" for precision in sorted(seconds))

@@ -26,7 +26,20 @@ def main_result(results: list[Result]) -> Result:
     return max(whole, key=lambda result: result["rows"]["flops"]["date"])
 
 
+def latest_rows(results: list[Result]) -> dict[str, Any]:
+    """Each row from the CPU that measured it last, with that CPU's name."""
+    rows = [
+        (key, {**row, "cpu": result["machine"]["name"]})
+        for result in results
+        if result["machine"]["device"] == "cpu"
+        for key, row in result["rows"].items()
+    ]
+    return dict(sorted(rows, key=lambda pair: pair[1]["date"]))
+
+
 def filled(page: Path, results: list[Result]) -> str:
+    runs = load_runs()
+
     def block(found: re.Match[str]) -> str:
         name = found[1]
         if name == "gpu":
@@ -36,9 +49,11 @@ def filled(page: Path, results: list[Result]) -> str:
         elif name == "machine":
             body = tables.machine(main_result(results)["machine"])
         elif name.startswith("accuracy_"):
-            body = getattr(accuracy, name.removeprefix("accuracy_"))(load_runs())
+            body = getattr(accuracy, name.removeprefix("accuracy_"))(runs)
+        elif hasattr(reviews, name):
+            body = getattr(reviews, name)(latest_rows(results))
         else:
-            body = getattr(reviews if hasattr(reviews, name) else tables, name)(main_result(results)["rows"])
+            body = getattr(tables, name)(main_result(results)["rows"])
         return f"<!-- {name} -->\n{body}\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", block, page.read_text(encoding="utf-8"), flags=re.S)

@@ -22,8 +22,8 @@ def finding_cost(rows: Rows) -> str:
     for size, row in _under("reviews/finding/", rows).items():
         judging, both = row["seconds"]["judging"], row["seconds"]["finding and judging"]
         cells = [f"{judging:.2f} s", f"{both:.2f} s", f"{both / judging:.2f}", verdict(both <= 1.15 * judging)]
-        lines.append([size, *cells])
-    return table(["encoder", "judging given aspects", "finding and judging", "ratio", "at most 1.15"], lines)
+        lines.append([size, row["cpu"], *cells])
+    return table(["encoder", "CPU", "judging given aspects", "finding and judging", "ratio", "at most 1.15"], lines)
 
 
 def report_cost(rows: Rows) -> str:
@@ -33,11 +33,14 @@ def report_cost(rows: Rows) -> str:
             f"{row['words']:.0f}",
             f"{row['wall_seconds'] / 60:.1f}",
             f"{row['peak_bytes'] / 1e6:,.0f} MB",
+            row["cpu"],
         ]
         for count, row in _under("reviews/report/", rows).items()
     ]
-    lines += [[f"{count:,}", "not run", "", ""] for count in (5_000, 50_000) if f"reviews/report/{count}" not in rows]
-    return table(["reviews", "words in one, on average", "minutes", "peak memory"], lines)
+    lines += [
+        [f"{count:,}", "not run", "", "", ""] for count in (5_000, 50_000) if f"reviews/report/{count}" not in rows
+    ]
+    return table(["reviews", "words in one, on average", "minutes", "peak memory", "CPU"], lines)
 
 
 def _under(prefix: str, rows: Rows) -> Rows:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import TYPE_CHECKING
 
+from charas_fast.cli.heap import trim_heap
 from charas_fast.cli.questions import Question, ask
 from charas_fast.data import Example
 from charas_fast.data.example import is_bare, lacks_place
@@ -15,7 +15,8 @@ from charas_fast.errors import InputError
 if TYPE_CHECKING:
     from charas_fast.inference import Prediction, Predictor
 
-_CHUNK = 2048  # questions held at a time, answered or not
+# What is held at a time, answered or not: enough to sort into even batches, little enough to keep a bar moving.
+_CHUNK, _CHUNK_CHARACTERS = 2048, 200_000
 
 
 @dataclass
@@ -57,8 +58,7 @@ def check_kinds(seen: Survey, predictor: "Predictor", terms: Sequence[str]) -> N
 
 def answer(predictor: "Predictor", questions: Iterable[Question]) -> Iterator[tuple[Question, list["Prediction"]]]:
     """Each question with its prediction, or all the aspects found in its text. With none, its note says why."""
-    questions = iter(questions)
-    while chunk := [_answerable(question, predictor) for question in islice(questions, _CHUNK)]:
+    for chunk in _chunks(_answerable(question, predictor) for question in questions):
         examples = [question.example for question in chunk if question.example]
         texts = [example.text for example in examples if _is_searched(example, predictor)]
         found = iter(predictor.find(texts) if texts else ())
@@ -72,6 +72,20 @@ def answer(predictor: "Predictor", questions: Iterable[Question]) -> Iterator[tu
                 yield question, aspects
             else:
                 yield question.declined("no aspect found"), []
+
+
+def _chunks(questions: Iterable[Question]) -> Iterator[list[Question]]:
+    chunk: list[Question] = []
+    characters = 0
+    for question in questions:
+        chunk.append(question)
+        characters += len(question.example.text) if question.example else 0
+        if len(chunk) == _CHUNK or characters > _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+            trim_heap()
+    if chunk:
+        yield chunk
 
 
 def _is_searched(example: Example, predictor: "Predictor") -> bool:

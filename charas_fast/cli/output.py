@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ def check_file(path: Path | None, *, overwrite: bool, flag: str = "--out") -> No
     """Refuse, before any work, an output that is taken or has no folder."""
     if path is None:
         return
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # A loop of links, or too long a name, raises here.
     if path.is_dir():
         raise InputError(f"{path} is a folder; {flag} names a file")
     if path.is_file() and not overwrite:

@@ -22,7 +22,7 @@ from charas_fast.data.writing import format_of, rename_apart
 from charas_fast.terminal import track
 
 if TYPE_CHECKING:
-    from charas_fast.inference import Predictor
+    from charas_fast.inference import Prediction
 
 logger = logging.getLogger(__name__)
 
@@ -79,21 +79,20 @@ def predict(
             if old != new:
                 logger.info("The input's %r is written as %r.", old, new)
         shows_bar = out is not None or not sys.stdout.isatty()
-        questions = track(ask(records, terms), "predicting", seen.rows, show=shows_bar)
-        rows = _rows(predictor, questions, own, renamed, is_flat=out_format != "jsonl")
+        answers = track(answer(predictor, ask(records, terms)), "predicting", seen.rows, show=shows_bar)
+        rows = _rows(answers, own, renamed, is_flat=out_format != "jsonl")
         write_rows(rows, [*names, *renamed.values()], out)
 
 
 def _rows(
-    predictor: "Predictor",
-    questions: Iterator[Question],
+    answers: Iterable[tuple[Question, list["Prediction"]]],
     own: Sequence[str],
     renamed: Mapping[str, str],
     *,
     is_flat: bool,
 ) -> Iterator[dict[str, Any]]:
     total = unanswered = 0
-    for question, predictions in answer(predictor, questions):
+    for question, predictions in answers:
         if len(predictions) > limits.ASPECTS:  # Each row repeats the whole text.
             note = f"too many aspects found: {len(predictions):,}; the limit is {limits.ASPECTS:,}"
             question, predictions = question.declined(note), []

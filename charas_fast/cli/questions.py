@@ -11,6 +11,7 @@ from charas_fast.data.records import BadRow, Reason, Record, Row, as_text_alone
 from charas_fast.errors import InputError
 
 FIELDS = ("text", "text_pair", "aspect", "start", "end")
+TOO_MANY = "too many mentions of the aspects"
 
 _NOTES = {
     Reason.BLANK: "text is blank",
@@ -70,6 +71,6 @@ def _mentions(question: Question, terms: Sequence[str]) -> Iterator[Question]:
     if not spans:
         yield question.declined("mentions none of the aspects")
     elif len(spans) > limits.ASPECTS:
-        yield question.declined(f"too many mentions of the aspects: {len(spans):,}; the limit is {limits.ASPECTS:,}")
+        yield question.declined(f"{TOO_MANY}: {len(spans):,}; the limit is {limits.ASPECTS:,}")
     else:
         yield from (replace(question, example=Example(text, start=start, end=end), note=None) for start, end in spans)

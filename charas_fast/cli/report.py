@@ -14,7 +14,8 @@ from charas_fast.cli import options
 from charas_fast.cli.answers import Survey, answer, check_kinds, survey
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import check_file, write_lines
-from charas_fast.cli.questions import Question, ask, split_terms
+from charas_fast.cli.questions import TOO_MANY, Question, ask, split_terms
+from charas_fast.data import limits
 from charas_fast.data.example import quote
 from charas_fast.data.reading import open_reader
 from charas_fast.data.records import BadRow, LeftOut, Reason, Record
@@ -82,6 +83,8 @@ def report(
         tally = Tally(predictor.labels, column)
         _count(_answered(predictor, reader, terms, seen.rows), tally)
 
+    if crowded := sum(count for note, count in tally.unlabelled.items() if note.startswith(TOO_MANY)):
+        logger.warning("reviews left out for having over %d mentions of the aspects: %d", limits.ASPECTS, crowded)
     ranking = tally.ranking(names)
     if not ranking and (taken := reader.source.columns.get("aspect")):  # A survey's "Term" is a semester.
         logger.warning("the column %s was read as the aspects; if it is not, pass --columns aspect=", quote(taken))

@@ -57,7 +57,7 @@ def check_fit(number: int, values: Sequence[Any]) -> None:
                 what = f"characters for a workbook's cell in {quote(value)}"
                 limits.check(len(value.encode("utf-16-le")) // 2, limits.CELL_CHARACTERS, what)
     except InputError as error:
-        raise InputError(f"{error}; write .csv or .jsonl instead") from None
+        raise InputError(f"{error}; write .csv instead") from None
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def drafting(path: Path) -> Iterator[Path]:
         yield path
         return
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    draft = target.with_name(f".{target.name[:50]}.{os.getpid()}.partial")  # The name may be at its limit.
     try:
         yield draft
         draft.replace(target)

@@ -33,7 +33,7 @@ def write_ranking(tally: Tally, aspects: Sequence[Aspect], path: Path) -> None:
             row = {"rank": rank, "aspect": defuse(aspect.name)}
             yield row | {"group": ALL, "includes": defuse(", ".join(aspect.other_spellings))} | cells(aspect.counts)
             for group in sorted(aspect.groups, key=places.__getitem__) if tally.by else ():
-                yield row | {"group": defuse(group)} | cells(aspect.groups[group])
+                yield row | {"group": f'"{ALL}"' if group == ALL else defuse(group)} | cells(aspect.groups[group])
 
     write_table(rows(), ["rank", "aspect", *["group"] * bool(tally.by), *figures, "includes"], path)
 

@@ -161,7 +161,7 @@ def test_a_workbooks_numbers_and_dates_are_carried(predict, tmp_path):
 def test_a_text_too_long_for_a_cell_is_refused_before_the_work(command, tmp_path):
     status, _, err = command("predict", tmp_path / "no model", "--out", tmp_path / "a.xlsx", stdin="fan " * 9000)
     assert status == 1
-    assert "write .csv or .jsonl instead" in err
+    assert "write .csv instead" in err
 
 
 def test_out_never_overwrites_unasked(command, predict, saved_model, tmp_path):

@@ -80,20 +80,15 @@ def test_a_term_within_a_longer_one_is_no_mention(terms, synonyms, counts, comma
     assert {row["aspect"]: row["mentions"] for row in table()} == counts
 
 
-def test_the_bar_counts_work_that_is_done(command, finding_model, monkeypatch):
-    from charas_fast import Predictor
+def test_a_review_with_too_many_mentions_is_warned_of(command, saved_model, monkeypatch):
+    monkeypatch.setattr("charas_fast.data.limits.ASPECTS", 2)
+    done = command("report", saved_model, "-", "--aspects", "fan", stdin="fan fan fan\nThe fan\n")
+    assert "left out for having over 2 mentions of the aspects: 1" in done.err
 
-    events = []
 
-    def track(items, description, total):
-        for number, item in enumerate(items, 1):
-            events.append(f"{number}/{total}")
-            yield item
-
-    monkeypatch.setattr(module, "track", track)
-    monkeypatch.setattr(Predictor, "find", lambda self, texts: events.append("work") or [[] for _ in texts])
-    command("report", finding_model, "reviews.csv", "--skip-bad-rows")
-    assert events == ["work", *(f"{number}/6" for number in range(1, 7))]
+def test_no_group_can_pass_for_the_total(command, saved_model):
+    command("report", saved_model, "-", "--aspects", "fan", "--by", "shop", stdin="text,shop\nA fan,(all)\nMy fan,b\n")
+    assert {row["group"]: row["mentions"] for row in table()} == {"(all)": "2", '"(all)"': "1", "b": "1"}
 
 
 @pytest.mark.parametrize(("lost", "kept"), [("report.html", "report.csv"), ("report.csv", "report.html")])

@@ -1,0 +1,70 @@
+"""What `predict` and `report` share: the progress bar, memory, and outputs that must not fail after the work."""
+
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from charas_fast import Predictor
+
+each_command = pytest.mark.parametrize(("name", "suffix"), [("predict", ".csv"), ("report", ".html")])
+
+
+@pytest.fixture(autouse=True)
+def reviews(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("reviews.txt").write_text("".join(f"Fan number {number} is loud\n" for number in range(5)))
+
+
+@each_command
+def test_the_bar_counts_finished_work_in_chunks_of_few_characters(name, suffix, command, finding_model, monkeypatch):
+    events = []
+
+    def track(items, description, total, show=True):
+        for number, item in enumerate(items, 1):
+            events.append(f"{number}/{total}")
+            yield item
+
+    monkeypatch.setattr(f"charas_fast.cli.{name}.track", track)
+    monkeypatch.setattr("charas_fast.cli.answers._CHUNK_CHARACTERS", 50)
+    monkeypatch.setattr("charas_fast.cli.answers.trim_heap", lambda: events.append("trim"))
+    monkeypatch.setattr(Predictor, "find", lambda self, texts: events.append("work") or [[] for _ in texts])
+    assert command(name, finding_model, "reviews.txt", "--out", f"out{suffix}").status == 0
+    assert events == ["work", "1/5", "2/5", "3/5", "trim", "work", "4/5", "5/5"]
+
+
+@each_command
+def test_the_longest_name_can_be_written(name, suffix, command, finding_model):
+    out = Path("é" * 125 + suffix)
+    assert command(name, finding_model, "reviews.txt", "--out", out).status == 0
+    assert out.stat().st_size
+
+
+@each_command
+@pytest.mark.parametrize(("stem", "cause"), [("loop", "symbolic links"), ("a" * 300, "too long")], ids=["loop", "long"])
+def test_a_path_that_cannot_exist_shows_before_the_model_loads(name, suffix, stem, cause, command):
+    Path(f"loop{suffix}").symlink_to(f"loop{suffix}")
+    done = command(name, "./no-model", "reviews.txt", "--out", stem + suffix)
+    assert (done.status, cause in done.err) == (1, True)
+
+
+HOLES = """
+from charas_fast.cli.heap import trim_heap
+
+def resident():
+    return int(open("/proc/self/statm").read().split()[1])
+
+start = resident()
+blocks = [b"x" * size for size in [100_000, 1000] * 1000]
+del blocks[::2]
+held = resident() - start
+trim_heap()
+print((resident() - start) / held)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked")
+def test_holes_between_live_blocks_go_back_to_the_system():
+    assert float(subprocess.check_output([sys.executable, "-c", HOLES])) < 0.3
