@@ -1,4 +1,4 @@
-"""The README's benchmark command, on the real data."""
+"""Training and scoring on the real Laptop data, in bounded memory."""
 
 import json
 import os

@@ -11,9 +11,12 @@ from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import to_json, write_lines
 from charas_fast.data.aspects import parse_marked
+from charas_fast.data.example import Example, is_bare, quote
+from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 
 if TYPE_CHECKING:
+    from charas_fast.inference import Predictor
     from charas_fast.inference.explanation import Explanation
 
 _STRONGEST = 5
@@ -24,11 +27,14 @@ def explain(
     text: Annotated[str, typer.Option(help='A text, such as "The [B-ASP]fan[E-ASP] is loud".')],
     constructions: Annotated[int, typer.Option(min=0, help="How many of the constructions found to list.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print every word's figure and match as JSON.")] = False,
+    by_sentence: options.BySentence = None,
     device: options.Device = None,
 ) -> None:
     """Colour each word by its contribution to the label, and list the constructions found."""
     examples = parse_marked(text)
-    predictor = load_predictor(model, device)
+    predictor = load_predictor(model, device, by_sentence=by_sentence)
+    if predictor.model.config.task == "aspect" and is_bare(examples[0]):
+        examples = _found(predictor, examples[0].text)
 
     from charas_fast.inference import explanation
 
@@ -40,6 +46,15 @@ def explain(
             write_lines([to_json({**asdict(found.prediction), "words": words, "constructions": matches})])
         else:
             _show(found, constructions)
+
+
+def _found(predictor: "Predictor", text: str) -> list[Example]:
+    advice = "mark one, as in 'The [B-ASP]fan[E-ASP] is loud'"
+    if not predictor.finds_aspects:
+        raise InputError(f"this model judges aspects, and does not find them; {advice}")
+    if not (aspects := predictor.find([text])[0]):
+        raise InputError(f"the model finds no aspect in {quote(text)}; {advice}")
+    return [Example(text, start=found.start, end=found.end) for found in aspects]
 
 
 def _show(found: "Explanation", most: int) -> None:

@@ -7,7 +7,8 @@ import typer
 
 from charas_fast.cli import options
 from charas_fast.cli.output import check_file, write_lines
-from charas_fast.data import read_examples
+from charas_fast.data.reading import read_all
+from charas_fast.data.settings import Settings
 from charas_fast.errors import InputError
 from charas_fast.terminal import track
 from charas_fast.training.recipe import Recipe
@@ -26,8 +27,9 @@ def mine(
 ) -> None:
     """List the constructions that occur in the most texts, for `train --constructions`."""
     check_file(out, overwrite=overwrite)
-    reading = options.reading(columns, sheet=sheet, keep_conflict=True)
-    examples = [example for source in data for example in read_examples(source, skip_bad_rows=skip_bad_rows, **reading)]
+    # As for prediction, since labels play no part.
+    settings = Settings(**options.reading(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True)
+    examples = [example for source in data for example in read_all(source, settings, "train")]
     texts = list(dict.fromkeys(text for example in examples for text in (example.text, example.text_pair) if text))
 
     from charas_fast.text import CharAsProcessor, constructions

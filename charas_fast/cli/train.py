@@ -140,6 +140,11 @@ def _recipe(context: typer.Context, preset: dict[str, Any], earlier: dict[str, A
     saved = {} if earlier is None else {name: value for name, value in earlier["settings"].items() if name in names}
     sources = {name: context.get_parameter_source(name) for name in names & set(context.params)}
     typed = {name: context.params[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
+    if typed.get("find_aspects"):  # It settles the pairing.
+        preset = {name: value for name, value in preset.items() if name != "pairing"}
+    left = {name: value for name, value in preset.items() if name not in typed}
+    if kept := [f"{name}={saved[name]}" for name, value in left.items() if saved.get(name, value) != value]:
+        logger.warning("the resumed run keeps its own settings in place of the recipe's: %s", ", ".join(kept))
     return Recipe(**{**preset, **saved, **typed})
 
 

@@ -73,3 +73,21 @@ def test_explain_colours_words_and_keeps_text_as_text(command, saved_model, monk
     coloured = command("explain", saved_model, "--text", text).out
     assert len(set(re.findall(r"48;2;[\d;]+", coloured.splitlines()[1]))) > 3
     assert "\x1b[2J" not in coloured
+
+
+def test_explain_takes_the_aspects_that_a_model_finds(command, finding_model, saved_model, monkeypatch):
+    from charas_fast import Prediction, Predictor
+
+    text = "The fan is loud. The lid is fine."
+    found = [Prediction("a", {}, text, text[at : at + 3], at, at + 3) for at in (4, 21)]
+    monkeypatch.setattr(Predictor, "find", lambda self, texts: [found])
+    for flags, words in (([], 5), (["--whole-texts"], 10)):
+        lines = command("explain", finding_model, "--text", text, "--json", *flags).out.splitlines()
+        assert [(row["aspect"], len(row["words"])) for row in map(json.loads, lines)] == [
+            ("fan", words),
+            ("lid", words),
+        ]
+    found.clear()
+    for model, cause in ((finding_model, "finds no aspect"), (saved_model, "does not find them")):
+        done = command("explain", model, "--text", text)
+        assert (done.status, cause in done.err, "--aspects" in done.err) == (1, True, False)

@@ -118,6 +118,29 @@ def test_mined_constructions_are_saved_with_the_model(train, command, encoder, t
     assert len(saved) == 7
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.raw", "The $T$ is far too loud\nfan\n4\n"),
+        ("a.csv", "text,polarity,sentiment\nThe fan is far too loud,1,bad\n"),
+        ("a.jsonl", '{"text": "The fan is far too loud", "label": ["a", "b"]}\n'),
+    ],
+)
+def test_mining_takes_no_notice_of_labels(name, content, command, encoder, tmp_path):
+    (tmp_path / name).write_text(content)
+    plain = command("mine", "-", "--encoder", encoder, stdin="The fan is far too loud\n").out
+    assert plain
+    assert command("mine", tmp_path / name, "--encoder", encoder).out == plain
+
+
+def test_finding_overrules_the_recipes_pairing_and_a_resumed_run_its_settings(train, tmp_path):
+    assert "Pairing: span" in train("model", "--recipe", "paper", "--find-aspects", "--epochs", 1).err
+    train("plain", "--epochs", 1)
+    assert (
+        "in place of the recipe's: pairing=None" in train("plain", "--epochs", 1, "--recipe", "paper", "--resume").err
+    )
+
+
 def test_out_is_never_overwritten_unasked(train, tmp_path):
     train("model", "--epochs", 1)
     (tmp_path / "model" / "notes.txt").write_text("mine")
