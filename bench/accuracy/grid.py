@@ -78,7 +78,10 @@ PARTS: dict[str, Part] = {
         **{f"CharGCM: {layers}": _small(graph_layers=layers) for layers in (1, 2, 3)},
     },
     "pegcn": {name: _small(name, AGREEING) for name in (*PEGCNS, OURS)},
-    "finding": {data: _tested(OURS, data, SEEDS[:1], **BEST, find_aspects=True) for data in ("laptop", "restaurant")},
+    "finding": {
+        data: _tested(OURS, data, seeds, **BEST, find_aspects=True)
+        for data, seeds in (("laptop", SEEDS), ("restaurant", SEEDS[:1]))
+    },
     "newcomer": {
         data: _tested(OURS, data, SEEDS[:1], "laptop restaurant sample twitter", encoder=MINILM, find_aspects=True)
         for data in ("laptop restaurant sample", "laptop", "restaurant")

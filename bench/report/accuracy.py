@@ -110,7 +110,7 @@ def pegcn(runs: Runs) -> str:
 def finding(runs: Runs) -> str:
     lines = []
     for data, target in _SPAN_TARGETS.items():
-        rows, cells = finished(runs, "finding", data), [NOT_RUN, "", "", "", ""]
+        rows, cells = finished(runs, "finding", data), [NOT_RUN, "", "", "", "", ""]
         if rows:
             seeds = {row["settings"]["seed"] for row in rows}
             plain = percents([row for row in finished(runs, "best", data) if row["settings"]["seed"] in seeds])
@@ -122,6 +122,7 @@ def finding(runs: Runs) -> str:
                 _spread(percents(rows, "span_label_f1")),
                 _spread(given),
                 without,
+                str(len(rows)),
             ]
         lines.append([_SETS[data], *cells])
     headings = [
@@ -130,6 +131,7 @@ def finding(runs: Runs) -> str:
         "span and label F1",
         "accuracy on given aspects",
         "without finding (within a point)",
+        "seeds",
     ]
     return table([BEST["encoder"].split("/")[-1], *headings], lines)
 
