@@ -52,6 +52,11 @@ PARTS: dict[str, Part] = {
     },
     "best": _on_each_set(**BEST),
     "default": _on_each_set(),
+    "twitter": {  # Validation accuracy decides between these.
+        "roberta-base": _tested(OURS, "twitter", SEEDS[:1], encoder=ROBERTA),
+        "roberta-base, no class weights": _tested(OURS, "twitter", SEEDS[:1], encoder=ROBERTA, class_weights=False),
+        "bert-base": _tested(OURS, "twitter", SEEDS[:1]),
+    },
     "table2": {OURS: _small(), **{name: _baseline(name) for name in HEADS}},
     "table3": {
         OURS: _small(),

@@ -75,11 +75,20 @@ def search(runs: Runs) -> str:
     for name in PARTS["search"]:
         cells = [NOT_RUN, "", "", ""]
         for row in finished(runs, "search", name):
-            kept = row["valid"][row["kept_epoch"] - 1]
-            scores = (f"{100 * kept[key]:.1f}" for key in ("accuracy", "macro_f1"))
+            scores = (f"{100 * _validation(row)[key]:.1f}" for key in ("accuracy", "macro_f1"))
             cells = [*scores, f"{row['kept_epoch']} of {len(row['valid'])}", _minutes([row])]
         lines.append([name, *cells])
     return table(["on validation data", "accuracy", "macro-F1", "epoch kept", "CPU minutes"], lines)
+
+
+def twitter(runs: Runs) -> str:
+    lines = []
+    for name in PARTS["twitter"]:
+        cells = [NOT_RUN, "", ""]
+        for row in finished(runs, "twitter", name):
+            cells = [_both(_validation(row)), _both(row["test"]["twitter"]), _minutes([row])]
+        lines.append([name, *cells])
+    return table(["accuracy / macro-F1", "validation", "test", "CPU minutes"], lines)
 
 
 def table2(runs: Runs) -> str:
@@ -180,6 +189,14 @@ def _cells(rows: Sequence[Row]) -> list[str]:
     if not rows:
         return [NOT_RUN, "", "", ""]
     return [_spread(percents(rows)), _spread(percents(rows, "macro_f1")), str(len(rows)), _minutes(rows)]
+
+
+def _validation(row: Row) -> Row:
+    return row["valid"][row["kept_epoch"] - 1]
+
+
+def _both(scores: Row) -> str:
+    return f"{100 * scores['accuracy']:.1f} / {100 * scores['macro_f1']:.1f}"
 
 
 def _finding(leads: Sequence[tuple[float, float]]) -> str:
