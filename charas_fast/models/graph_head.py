@@ -33,7 +33,9 @@ class GraphHead(nn.Module):
         self, graph: TextGraph, node_pieces: Pieces, embeddings: Tensor, width: int, labels: int, positions: int
     ) -> None:
         super().__init__()
-        self.coding = PositionCoding(embeddings.shape[0], embeddings.shape[1], positions)
+        # The whole table is drawn, so that a seed gives the same other weights and dropout however many rows are kept.
+        self.coding = PositionCoding(embeddings.shape[0], embeddings.shape[1], MAX_PIECES)
+        self.coding.positions = nn.Parameter(self.coding.positions.detach()[:positions].clone())
         self.coding.symbols.detach().copy_(embeddings.detach())
         self.first = nn.Linear(embeddings.shape[1], _HIDDEN_SIZE, bias=False)
         # Two products with Â leave texts so alike that, at a fine-tuning rate, the logits would hardly move.

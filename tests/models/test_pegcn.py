@@ -338,3 +338,12 @@ def test_the_example_learns(tmp_path, monkeypatch, capsys):
     runpy.run_path(str(CHECKOUT / "examples" / "pegcn.py"))
     commonest, accuracy = map(float, re.findall(r"^(?:commonest label|accuracy): (.*)", capsys.readouterr().out, re.M))
     assert accuracy > commonest + 0.15
+
+
+def test_a_seed_gives_the_same_start_with_and_without_position_coding(encoder):
+    (coded, next_draw), (plain, plain_next_draw) = (
+        (new_pegcn(encoder, position_coding=coding).state_dict(), torch.rand(4)) for coding in (True, False)
+    )
+    coded["classifier.coding.positions"] = coded["classifier.coding.positions"][:1]
+    assert_close(plain, coded, rtol=0, atol=0)
+    assert torch.equal(plain_next_draw, next_draw)
