@@ -1,14 +1,18 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+import torch
 
 from bench.accuracy import grid
 from bench.accuracy.__main__ import main
 from bench.accuracy.experiment import FILE, OURS, Experiment, load_runs
+from bench.accuracy.pooling import with_max_pooling
 from charas_fast.training import run
 from charas_fast.training.recipe import Recipe
 from tests.cli.runs import write
+from tests.tiny import new_model
 
 
 def test_the_search_reads_no_test_data():
@@ -19,6 +23,14 @@ def test_every_saved_run_is_in_the_grid_once():
     planned = {experiment for part in grid.PARTS for experiment in grid.experiments(part)}
     assert set(load_runs()) <= planned
     assert len(load_runs()) == len(FILE.read_text().splitlines())
+
+
+def test_max_pooling_takes_each_features_greatest_value_over_the_words(encoder):
+    head = with_max_pooling(new_model(encoder)).classifier
+    words = {"a_words": [0, 1, 2, 3], "a_offsets": [0, 3, 4], "b_words": [1, 2], "b_offsets": [0, 2, 2]}
+    fused = torch.tensor([[5.0, -4], [1, -3], [2, -6], [7, 8]])
+    u, v = head.pool(fused, SimpleNamespace(**{name: torch.tensor(values) for name, values in words.items()}))
+    assert (u.tolist(), v.tolist()) == ([[5, -3], [7, 8]], [[2, -3], [0, 0]])
 
 
 @pytest.mark.parametrize("model", [OURS, "LSTM"])

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from charas_fast import Example, InputError, Predictor
 from charas_fast.models.stand_ins import CharCNN, PlainAttention, RecurrentStack
+from charas_fast.nn import BiIndRNN, CharGCM, SliceAttention
 from tests.tiny import new_model
 
 OFFSETS = torch.tensor([0, 3, 3, 4, 9])
@@ -47,6 +48,36 @@ def test_plain_attention_against_its_formula():
     attention, x = PlainAttention(5, 4), torch.randn(9, 5)
     parts = [attention.projection(part).split([4, 4, 8], dim=1) for part in segments(x)]
     assert_close(attention(x, OFFSETS), torch.cat([(q @ k.T / 2).softmax(1) @ v for q, k, v in parts]))
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind"),
+    [
+        ({"attention": "sam"}, SliceAttention),
+        ({"attention": "plain"}, PlainAttention),
+        ({"recurrence": "birm"}, BiIndRNN),
+        ({"recurrence": "bilstm"}, nn.LSTM),
+        ({"recurrence": "rnn"}, nn.RNN),
+        ({"characters": "chargcm"}, CharGCM),
+        ({"characters": "charcnn"}, CharCNN),
+    ],
+    ids=str,
+)
+def test_a_setting_builds_the_module_that_it_names_and_no_other(encoder, settings, kind):
+    head = new_model(encoder, **{**VARIANTS[-1], **settings}).classifier
+    kinds = {SliceAttention, PlainAttention, BiIndRNN, nn.LSTM, nn.RNN, CharGCM, CharCNN}
+    assert {type(module) for module in head.modules()} & kinds == {kind}
+
+
+@pytest.mark.parametrize(
+    ("settings", "count"),
+    [({"recurrence": name}, "birm_layers") for name in ("birm", "bilstm", "rnn")]
+    + [({"characters": name}, "graph_layers") for name in ("chargcm", "charcnn")],
+    ids=str,
+)
+def test_each_further_layer_adds_weights(encoder, settings, count):
+    one, two, three = (new_model(encoder, **settings, **{count: layers}).num_parameters() for layers in (1, 2, 3))
+    assert three - two == two - one > 0
 
 
 @pytest.mark.parametrize(("name", "place"), [("attention", "sam"), ("recurrence", "birm"), ("characters", "char_gcm")])
