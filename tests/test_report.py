@@ -8,6 +8,14 @@ from bench.report.pages import PAGES, filled, latest_rows, load_results
 from bench.reviews import join
 
 
+def scored(rows_of_table2):
+    return {
+        experiment: {"data": "laptop", "test": {"laptop": {"accuracy": score / 100, "macro_f1": score / 100}}}
+        for name, scores in rows_of_table2.items()
+        for experiment, score in zip(PARTS["table2"][name], scores, strict=False)
+    }
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_page_is_up_to_date(page):
     assert page.read_text(encoding="utf-8") == filled(page, load_results()), "run `make bench-report`"
@@ -33,14 +41,16 @@ def test_a_gpus_table_gives_each_back_end_its_verdict_and_shows_a_failed_check()
     ],
 )
 def test_a_claim_holds_only_beyond_the_seeds_noise(rival, finding):
-    runs = {
-        experiment: {"data": "laptop", "test": {"laptop": {"accuracy": score / 100, "macro_f1": score / 100}}}
-        for name, scores in (("CharAs-CBert", [75, 76, 77]), ("BERT on pairs", rival))
-        for experiment, score in zip(PARTS["table2"][name], scores, strict=False)
-    }
+    runs = scored({"CharAs-CBert": [75, 76, 77], "BERT on pairs": rival})
     _, _, first, second, *_ = accuracy.claims(runs).splitlines()
-    assert first.endswith(f"| {finding} |")
-    assert second.endswith("| not run |")
+    assert f"| {finding} |" in first
+    assert "| not run |" in second
+
+
+@pytest.mark.parametrize(("rival", "place"), [([74, 75, 76], "inside"), ([76, 77, 78], "**outside**")])
+def test_the_papers_lead_is_set_against_our_interval(rival, place):
+    runs = scored({"CharAs-CBert": [75, 76, 77], "SBERT-att": rival})  # The interval is ± 2.3.
+    assert accuracy.claims(runs).splitlines()[3].endswith(f"| +1.6, {place} the interval |")
 
 
 def test_a_row_comes_from_the_cpu_that_measured_it_last():

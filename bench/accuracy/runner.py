@@ -1,4 +1,4 @@
-"""Trains and scores one experiment, as `charas-fast train` would."""
+"""Trains one experiment as `charas-fast train` would, and scores it in the precision that it trained in."""
 
 import time
 from pathlib import Path

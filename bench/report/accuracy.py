@@ -103,12 +103,13 @@ def table3(runs: Runs) -> str:
 def claims(runs: Runs) -> str:
     lines, ours = [], finished(runs, "table2", OURS)
     for claim, part, rival in _CLAIMS:
-        cells = ["", "", NOT_RUN]
+        cells, claimed = ["", "", NOT_RUN, ""], _claimed_lead(rival)
         if ours and (theirs := finished(runs, part, rival)):
             leads = [lead(percents(ours, key), percents(theirs, key)) for key in ("accuracy", "macro_f1")]
-            cells = [*(_lead(*each) for each in leads), _finding(leads)]
+            cells = [*(_lead(*each) for each in leads), _finding(leads), _against(claimed, *leads[0])]
         lines.append([claim, rival, *cells])
-    return table(["claim", "the default against", "its lead in accuracy", "in macro-F1", "here"], lines)
+    headings = ["its lead in accuracy", "in macro-F1", "here", "the paper's lead in accuracy"]
+    return table(["claim", "the default against", *headings], lines)
 
 
 def pegcn(runs: Runs) -> str:
@@ -206,6 +207,17 @@ def _finding(leads: Sequence[tuple[float, float]]) -> str:
     return (
         "within noise" if not signs else "mixed" if len(signs) > 1 else "**holds**" if signs.pop() else "**reversed**"
     )
+
+
+def _claimed_lead(rival: str) -> float | None:
+    return reported.ON_LAPTOP[OURS][0] - reported.ON_LAPTOP[rival][0] if rival in reported.ON_LAPTOP else None
+
+
+def _against(claimed: float | None, difference: float, margin: float) -> str:
+    """The paper's lead, and whether the interval of ours has room for it."""
+    if claimed is None or math.isinf(margin):
+        return ""
+    return f"{claimed:+.1f}, {'inside' if abs(claimed - difference) <= margin else '**outside**'} the interval"
 
 
 def _target(scores: Sequence[float], seeds: int, target: float) -> str:
