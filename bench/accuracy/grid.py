@@ -9,7 +9,12 @@ from charas_fast.training.recipe import RECIPES, Recipe
 
 MINILM, ROBERTA = "sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base"
 SEEDS = (0, 1, 2)
-BEST: dict[str, Any] = {"encoder": ROBERTA}  # what the search chose
+SEEDS_BY_SET = {"laptop": SEEDS, "restaurant": SEEDS, "twitter": SEEDS[:1]}
+BEST: dict[str, dict[str, Any]] = {  # what the parts "search" and "retries" chose
+    "laptop": {"encoder": ROBERTA},
+    "restaurant": {"encoder": ROBERTA},
+    "twitter": {"encoder": ROBERTA, "class_weights": False},
+}
 
 Part = dict[str, list[Experiment]]  # a row's name, and its run for each seed
 
@@ -27,9 +32,8 @@ def _small(model: str = OURS, data: str = "laptop", **settings: Any) -> list[Exp
     return _tested(model, data, SEEDS, encoder=MINILM, **settings)
 
 
-def _on_each_set(**settings: Any) -> Part:
-    seeds = {"laptop": SEEDS, "restaurant": SEEDS, "twitter": SEEDS[:1]}
-    return {data: _tested(OURS, data, seeds[data], **settings) for data in seeds}
+def _base_size(data: str, **settings: Any) -> list[Experiment]:
+    return _tested(OURS, data, SEEDS_BY_SET[data], **settings)
 
 
 def _baseline(name: str) -> list[Experiment]:
@@ -50,12 +54,12 @@ PARTS: dict[str, Part] = {
         "bert-base": _searched(encoder=Recipe.encoder),
         "roberta-base, `siamese`": _searched(pairing="siamese"),
     },
-    "best": _on_each_set(**BEST),
-    "default": _on_each_set(),
-    "twitter": {  # Validation accuracy decides between these.
-        "roberta-base": _tested(OURS, "twitter", SEEDS[:1], encoder=ROBERTA),
-        "roberta-base, no class weights": _tested(OURS, "twitter", SEEDS[:1], encoder=ROBERTA, class_weights=False),
-        "bert-base": _tested(OURS, "twitter", SEEDS[:1]),
+    "best": {data: _base_size(data, **settings) for data, settings in BEST.items()},
+    "default": {data: _base_size(data) for data in SEEDS_BY_SET},
+    "retries": {  # On each set, the mean validation accuracy decides.
+        data.title() + ", no class weights" * (not weighted): _base_size(data, encoder=ROBERTA, class_weights=weighted)
+        for data in ("restaurant", "twitter")
+        for weighted in (True, False)
     },
     "table2": {OURS: _small(), **{name: _baseline(name) for name in HEADS}},
     "table3": {
@@ -85,7 +89,7 @@ PARTS: dict[str, Part] = {
     },
     "pegcn": {name: _small(name, AGREEING) for name in (*PEGCNS, OURS)},
     "finding": {
-        data: _tested(OURS, data, seeds, **BEST, find_aspects=True)
+        data: _tested(OURS, data, seeds, **BEST[data], find_aspects=True)
         for data, seeds in (("laptop", SEEDS), ("restaurant", SEEDS[:1]))
     },
     "newcomer": {

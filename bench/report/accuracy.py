@@ -9,7 +9,7 @@ from scipy.stats import ttest_ind
 
 from bench.accuracy import reported
 from bench.accuracy.experiment import OURS, Experiment
-from bench.accuracy.grid import BEST, PARTS
+from bench.accuracy.grid import PARTS, ROBERTA
 from bench.records import Row
 from bench.report.markdown import table, verdict
 
@@ -47,6 +47,10 @@ def percents(rows: Sequence[Row], key: str = "accuracy", data: str | None = None
     return [100 * row["test"][data or row["data"]][key] for row in rows]
 
 
+def validation(row: Row) -> Row:
+    return row["valid"][row["kept_epoch"] - 1]
+
+
 def lead(ours: Sequence[float], theirs: Sequence[float]) -> tuple[float, float]:
     """The difference of the means, and half of Welch's 95% interval around it: infinite with one seed a side."""
     difference = fmean(ours) - fmean(theirs)
@@ -75,20 +79,21 @@ def search(runs: Runs) -> str:
     for name in PARTS["search"]:
         cells = [NOT_RUN, "", "", ""]
         for row in finished(runs, "search", name):
-            scores = (f"{100 * _validation(row)[key]:.1f}" for key in ("accuracy", "macro_f1"))
+            scores = (f"{100 * validation(row)[key]:.1f}" for key in ("accuracy", "macro_f1"))
             cells = [*scores, f"{row['kept_epoch']} of {len(row['valid'])}", _minutes([row])]
         lines.append([name, *cells])
     return table(["on validation data", "accuracy", "macro-F1", "epoch kept", "CPU minutes"], lines)
 
 
-def twitter(runs: Runs) -> str:
+def retries(runs: Runs) -> str:
     lines = []
-    for name in PARTS["twitter"]:
-        cells = [NOT_RUN, "", ""]
-        for row in finished(runs, "twitter", name):
-            cells = [_both(_validation(row)), _both(row["test"]["twitter"]), _minutes([row])]
+    for name in PARTS["retries"]:
+        cells = [NOT_RUN, "", "", ""]
+        if rows := finished(runs, "retries", name):
+            tests = [row["test"][row["data"]] for row in rows]
+            cells = [_both([*map(validation, rows)]), _both(tests), str(len(rows)), _minutes(rows)]
         lines.append([name, *cells])
-    return table(["accuracy / macro-F1", "validation", "test", "CPU minutes"], lines)
+    return table(["accuracy / macro-F1", "validation", "test", "seeds", "CPU minutes"], lines)
 
 
 def table2(runs: Runs) -> str:
@@ -143,7 +148,7 @@ def finding(runs: Runs) -> str:
         "without finding (within a point)",
         "seeds",
     ]
-    return table([BEST["encoder"].split("/")[-1], *headings], lines)
+    return table([ROBERTA.split("/")[-1], *headings], lines)
 
 
 def newcomer(runs: Runs) -> str:
@@ -168,7 +173,7 @@ def coverage(runs: Runs) -> str:
 
 def _ours(runs: Runs) -> list[list[str]]:
     def cell(rows: list[Row]) -> str:
-        scores = " / ".join(_spread(percents(rows, key)) for key in ("accuracy", "macro_f1")) if rows else NOT_RUN
+        scores = _both([row["test"][row["data"]] for row in rows]) if rows else NOT_RUN
         return scores + f" ({len(rows)} seed{'s' * (len(rows) > 1)})" * bool(rows)
 
     parts = {"**ours, the best recipe**": "best", "**ours, the default** (bert-base)": "default"}
@@ -192,12 +197,8 @@ def _cells(rows: Sequence[Row]) -> list[str]:
     return [_spread(percents(rows)), _spread(percents(rows, "macro_f1")), str(len(rows)), _minutes(rows)]
 
 
-def _validation(row: Row) -> Row:
-    return row["valid"][row["kept_epoch"] - 1]
-
-
-def _both(scores: Row) -> str:
-    return f"{100 * scores['accuracy']:.1f} / {100 * scores['macro_f1']:.1f}"
+def _both(scores: Sequence[Row]) -> str:
+    return " / ".join(_spread([100 * each[key] for each in scores]) for key in ("accuracy", "macro_f1"))
 
 
 def _finding(leads: Sequence[tuple[float, float]]) -> str:

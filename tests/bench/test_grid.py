@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from statistics import fmean
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from bench.accuracy import grid
 from bench.accuracy.__main__ import main
 from bench.accuracy.experiment import FILE, OURS, Experiment, load_runs
 from bench.accuracy.pooling import with_max_pooling
+from bench.report.accuracy import validation
 from charas_fast.training import run
 from charas_fast.training.recipe import Recipe
 from tests.cli.runs import write
@@ -17,6 +19,14 @@ from tests.tiny import new_model
 
 def test_the_search_reads_no_test_data():
     assert [experiment.tests for experiment in grid.experiments("search")] == [()] * len(grid.PARTS["search"])
+
+
+@pytest.mark.parametrize("data", ["restaurant", "twitter"])
+def test_the_best_recipe_is_the_finished_retry_that_leads_on_validation_data(data):
+    runs = load_runs()
+    finished = [row for row in grid.PARTS["retries"].values() if row[0].data == data and set(row) <= set(runs)]
+    leader = max(finished, key=lambda row: fmean(validation(runs[experiment])["accuracy"] for experiment in row))
+    assert grid.PARTS["best"][data] == leader
 
 
 def test_every_saved_run_is_in_the_grid_once():
