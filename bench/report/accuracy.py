@@ -44,7 +44,7 @@ def finished(runs: Runs, part: str, name: str) -> list[Row]:
 
 def percents(rows: Sequence[Row], key: str = "accuracy", data: str | None = None) -> list[float]:
     """A test score for each seed."""
-    return [100 * row["test"][data or row["data"]][key] for row in rows]
+    return [100 * _test(row, data)[key] for row in rows]
 
 
 def validation(row: Row) -> Row:
@@ -90,8 +90,7 @@ def retries(runs: Runs) -> str:
     for name in PARTS["retries"]:
         cells = [NOT_RUN, "", "", ""]
         if rows := finished(runs, "retries", name):
-            tests = [row["test"][row["data"]] for row in rows]
-            cells = [_both([*map(validation, rows)]), _both(tests), str(len(rows)), _minutes(rows)]
+            cells = [_both([*map(validation, rows)]), _both([*map(_test, rows)]), str(len(rows)), _minutes(rows)]
         lines.append([name, *cells])
     return table(["accuracy / macro-F1", "validation", "test", "seeds", "CPU minutes"], lines)
 
@@ -173,7 +172,7 @@ def coverage(runs: Runs) -> str:
 
 def _ours(runs: Runs) -> list[list[str]]:
     def cell(rows: list[Row]) -> str:
-        scores = _both([row["test"][row["data"]] for row in rows]) if rows else NOT_RUN
+        scores = _both([*map(_test, rows)]) if rows else NOT_RUN
         return scores + f" ({len(rows)} seed{'s' * (len(rows) > 1)})" * bool(rows)
 
     parts = {"**ours, the best recipe**": "best", "**ours, the default** (bert-base)": "default"}
@@ -195,6 +194,10 @@ def _cells(rows: Sequence[Row]) -> list[str]:
     if not rows:
         return [NOT_RUN, "", "", ""]
     return [_spread(percents(rows)), _spread(percents(rows, "macro_f1")), str(len(rows)), _minutes(rows)]
+
+
+def _test(row: Row, data: str | None = None) -> Row:
+    return row["test"][data or row["data"]]
 
 
 def _both(scores: Sequence[Row]) -> str:
