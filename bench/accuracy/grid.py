@@ -64,7 +64,7 @@ PARTS: dict[str, Part] = {
     "table2": {OURS: _small(), **{name: _baseline(name) for name in HEADS}},
     "table3": {
         OURS: _small(),
-        f"{OURS}, in fp32": _small(precision="fp32"),  # shows how far rounding alone moves a row
+        f"{OURS}, in fp32": _small(precision="fp32"),  # a control: the same model and seeds
         "SAM": _small(recurrence="none", characters="none"),
         "BIRM": _small(attention="none", characters="none"),
         "CharGCM": _small(attention="none", recurrence="none"),
