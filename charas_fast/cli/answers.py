@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # What is held at a time, answered or not: enough to sort into even batches, little enough to keep a bar moving.
 _CHUNK, _CHUNK_CHARACTERS = 2048, 200_000
+_FIRST_CHARACTERS = 12_500  # Chunks double from this, so that the bar of a small job moves too.
 
 
 @dataclass
@@ -76,13 +77,13 @@ def answer(predictor: "Predictor", questions: Iterable[Question]) -> Iterator[tu
 
 def _chunks(questions: Iterable[Question]) -> Iterator[list[Question]]:
     chunk: list[Question] = []
-    characters = 0
+    characters, room = 0, _FIRST_CHARACTERS
     for question in questions:
         chunk.append(question)
         characters += len(question.example.text) if question.example else 0
-        if len(chunk) == _CHUNK or characters > _CHUNK_CHARACTERS:
+        if len(chunk) == _CHUNK or characters > room:
             yield chunk
-            chunk, characters = [], 0
+            chunk, characters, room = [], 0, min(2 * room, _CHUNK_CHARACTERS)
             trim_heap()
     if chunk:
         yield chunk

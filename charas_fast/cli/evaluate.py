@@ -7,8 +7,10 @@ import typer
 from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import show_scores, to_json, write_lines
+from charas_fast.data.example import is_bare, quote
 from charas_fast.data.reading import read_all
 from charas_fast.data.settings import Settings
+from charas_fast.errors import InputError
 
 
 def evaluate(
@@ -32,9 +34,14 @@ def evaluate(
     from charas_fast.inference.tasks import answerable
     from charas_fast.text.pretrained import read_config
 
-    finds = bool(read_config(model).get("finds_aspects"))
+    config = read_config(model)
+    finds = bool(config.get("finds_aspects"))
     settings = Settings(**reading, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=finds)
     examples = read_all(data, settings, "test")
+    whole = next((example for example in examples if is_bare(example) and example.label is not None), None)
+    if whole and config.get("task") == "aspect":
+        cause = f"{data} labels the whole of {quote(whole.text)}, but the model judges aspects"
+        raise InputError(f"{cause}; if a column holds them, name it with --columns aspect=NAME")
     predictor = load_predictor(model, device, batch_size, precision, by_sentence)
     asked = answerable(examples, predictor.model.config.pairing, data, skip=skip_bad_rows)
     scores = score_examples(predictor, asked, data)

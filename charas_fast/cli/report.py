@@ -16,13 +16,12 @@ from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import check_file, write_lines
 from charas_fast.cli.questions import TOO_MANY, Question, ask, split_terms
 from charas_fast.data import limits
-from charas_fast.data.example import quote
 from charas_fast.data.reading import open_reader
 from charas_fast.data.records import BadRow, LeftOut, Reason, Record
 from charas_fast.data.settings import Settings
 from charas_fast.errors import InputError
 from charas_fast.reporting.folding import read_synonyms, widen
-from charas_fast.reporting.groups import find_column, group_of
+from charas_fast.reporting.groups import Grouping
 from charas_fast.reporting.page import render
 from charas_fast.reporting.quotes import excerpt
 from charas_fast.reporting.table import terminal_lines, write_ranking
@@ -76,18 +75,18 @@ def report(
     settings = Settings(**options.reading(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True)
 
     with open_reader(data, settings, "test") as reader:
-        seen = survey(reader.checked(), terms)
-        column = None if by is None else find_column(by, seen.columns, reader.source.name)
+        grouping = None if by is None else Grouping(by)
+        seen = survey(grouping.watch(reader.checked()) if grouping else reader.checked(), terms)
+        if grouping:
+            grouping.settle(seen.columns, reader.source)
         predictor = load_predictor(model, device, batch_size, precision, by_sentence)
         _check_aspects(seen, predictor, terms)
-        tally = Tally(predictor.labels, column)
-        _count(_answered(predictor, reader, terms, seen.rows), tally)
+        tally = Tally(predictor.labels, grouping.column if grouping else None)
+        _count(_answered(predictor, reader, terms, seen.rows), tally, grouping)
 
     if crowded := sum(count for note, count in tally.unlabelled.items() if note.startswith(TOO_MANY)):
         logger.warning("reviews left out for having over %d mentions of the aspects: %d", limits.ASPECTS, crowded)
     ranking = tally.ranking(names)
-    if not ranking and (taken := reader.source.columns.get("aspect")):  # A survey's "Term" is a semester.
-        logger.warning("the column %s was read as the aspects; if it is not, pass --columns aspect=", quote(taken))
     source = reader.source.name if data == "-" else Path(data).name
     page = render(tally, ranking, top=top, source=source, model=Path(model).name or model, table=csv.name)
     try:
@@ -152,7 +151,7 @@ def _outermost(predictions: Sequence["Prediction"]) -> list["Prediction"]:
     return kept
 
 
-def _count(answered: Iterable[_Answered], tally: Tally) -> None:
+def _count(answered: Iterable[_Answered], tally: Tally, grouping: Grouping | None) -> None:
     """Add up the reviews. Blank and bad rows are only counted.
 
     Neighbouring records with one text are one review, until an aspect repeats: that is another with the same words.
@@ -173,7 +172,7 @@ def _count(answered: Iterable[_Answered], tally: Tally) -> None:
         text = fields["text"]
         if reason is not Reason.NULL_TARGET:  # One text may hold several such opinions.
             places.add(place)
-        group = group_of(question.columns.get(tally.by)) if tally.by else ""
+        group = grouping.group_of(question.columns) if grouping else ""
         review.setdefault(group, []).extend(_mention(found, record.line) for found in predictions)
         if not predictions:
             tally.unlabelled[str(question.note)] += 1

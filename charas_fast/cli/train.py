@@ -191,11 +191,11 @@ def _run(
 
 
 def _show(record: dict[str, Any], out: Path, *, as_json: bool) -> None:
-    from charas_fast.inference.metrics import Scores, warn_of_one_class
+    from charas_fast.inference.metrics import Scores, warn_if_untaught
 
     epoch, test = record["kept_epoch"], record["test"]
     valid = record["epochs"][epoch - 1]["valid"]
-    warn_of_one_class(Scores.from_dict(valid), "the validation data")
+    warn_if_untaught(Scores.from_dict(valid), "the validation data")
     if as_json:
         write_lines([to_json({"model": str(out), "epoch": epoch, "valid": valid, "test": test})])
         return

@@ -108,7 +108,8 @@ def _row_reader(source: Source, settings: Settings) -> Callable[[int, Any], list
     def choose_keys(keys: tuple[str, ...]) -> dict[str, int]:
         chosen = choose(keys, settings)
         if field := first_lacking(chosen, settings):
-            raise InputError(missing(field, keys, settings))
+            known = source.columns.get(field)
+            raise InputError(f"no key {quote(known)}, as other rows have" if known else missing(field, keys, settings))
         source.columns.update({field: keys[at] for field, at in chosen.items()})
         return chosen
 

@@ -13,7 +13,7 @@ from charas_fast.data.example import Example, is_bare, lacks_place, quote
 from charas_fast.data.labels import LabelMap, read_label
 from charas_fast.data.layouts import find_layout
 from charas_fast.data.named import NAMES, Split, fetch
-from charas_fast.data.records import CONFLICT, BadRow, LeftOut, Reason, Record, Row, as_text_alone
+from charas_fast.data.records import CONFLICT, NOT_WHOLE, BadRow, LeftOut, Reason, Record, Row, as_text_alone
 from charas_fast.data.settings import Settings
 from charas_fast.data.source import Source, display, open_source
 from charas_fast.errors import InputError
@@ -99,7 +99,7 @@ class Reader:
         bad_rows: list[BadRow] = []
         counts: Counter[str] = Counter()
         lines: dict[str, list[int]] = defaultdict(list)
-        good = bad = 0
+        good = bad = unplaced = 0
         for record in self:
             self.other_columns.update(dict.fromkeys(record.columns))
             if self.settings.for_prediction and is_unanswered(record):
@@ -109,6 +109,7 @@ class Reader:
                 bad_rows += [record][: _BAD_ROWS_SHOWN - len(bad_rows)]
             else:
                 good += isinstance(record, Row)
+                unplaced += isinstance(record, Row) and lacks_place(record.example)
                 for kind in record.warnings if isinstance(record, Row) else [f"{record.reason.value} left out"]:
                     counts[kind] += 1
                     lines[kind] += [record.line][: _LINES_SHOWN - len(lines[kind])]
@@ -120,14 +121,27 @@ class Reader:
         for kind, count in counts.items():
             shown = ", ".join(map(str, lines[kind])) + ", ..." * (count > _LINES_SHOWN)
             logger.warning("%s: %s: %d (line%s %s)", name, kind, count, "s" * (count > 1), shown)
+        column = self._guessed_column("aspect")
+        if 2 * unplaced > good and column and "aspect" not in column.lower():  # A survey's "Term" is a semester.
+            message = "%s: most values of %s are not in their texts; if they are not aspects, pass --columns aspect="
+            logger.warning(message, name, quote(column))
         if bad:
             self._report(bad_rows, bad, good)
         if not good:
             raise InputError(f"{name} holds no examples: {'every row was left out' if counts else 'it has no rows'}")
 
+    def _guessed_column(self, field: str) -> str | None:
+        """The field's column, if it was chosen for its usual name."""
+        return None if field in self.settings.columns else self.source.columns.get(field)
+
     def _report(self, shown: list[BadRow], bad: int, good: int) -> None:
         lines = [f"  {self.source.name}, line {row.line}: {row.cause}" for row in shown]
         listing = "\n".join(lines + [f"  and {bad - len(shown)} more"] * (bad > len(shown)))
+        for fields in (("start", "end"), ("ordinal",)):  # A survey's "start" and "end" are times.
+            is_unread = any(f"{fields[0]} {NOT_WHOLE}" in row.cause for row in shown)
+            if is_unread and (column := self._guessed_column(fields[0])):
+                freed = ",".join(f"{field}=" for field in fields)
+                listing += f"\nIf {quote(column)} is not an aspect's place, pass --columns {freed}"
         count = f"{bad} bad row{'s' * (bad > 1)} in {self.source.name}, read as {self.layout.name}"
         if not good:
             raise InputError(f"{count}, and no good one:\n{listing}")

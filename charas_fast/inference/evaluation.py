@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from charas_fast.data import Example
 from charas_fast.errors import InputError
-from charas_fast.inference.metrics import Scores, check_labels, score, score_matches, warn_of_one_class
+from charas_fast.inference.metrics import Scores, check_labels, score, score_matches, warn_if_untaught
 from charas_fast.inference.predictor import Predictor
 from charas_fast.terminal import track
 
@@ -26,8 +26,9 @@ def score_examples(predictor: Predictor, examples: Sequence[Example], source: st
         raise InputError(f"{error}. Say which of these each one means with --label-map OLD=NEW,OLD=NEW") from None
     predicted = [prediction.label for prediction in track(predictor.stream(labelled), "scoring", len(labelled))]
     scores = score([str(example.label) for example in labelled], predicted, predictor.labels)
-    warn_of_one_class(scores, source)
-    return _with_finding(scores, predictor, examples) if predictor.finds_aspects else scores
+    scores = _with_finding(scores, predictor, examples) if predictor.finds_aspects else scores
+    warn_if_untaught(scores, source)
+    return scores
 
 
 def _with_finding(scores: Scores, predictor: Predictor, examples: Sequence[Example]) -> Scores:

@@ -71,12 +71,14 @@ def score_matches(true: set[Any], found: set[Any]) -> tuple[float, float, float]
     return hits / max(len(found), 1), hits / max(len(true), 1), 2 * hits / max(len(true) + len(found), 1)
 
 
-def warn_of_one_class(scores: Scores, source: str) -> None:
+def warn_if_untaught(scores: Scores, source: str) -> None:
     """Such a model can have a fair accuracy, and has learnt nothing."""
     predicted = {label for row in scores.confusion.values() for label, count in row.items() if count}
     if len(predicted) == 1 and sum(row.examples > 0 for row in scores.per_class.values()) > 1:
         message = "the model predicts %s for all %d examples of %s; try more data or epochs, or other learning rates"
         logger.warning(message, quote(predicted.pop()), scores.examples, source)
+    if scores.span_recall == 0:
+        logger.warning("the model finds none of the aspects of %s; try more data or epochs", source)
 
 
 def check_labels(examples: Iterable[Example], labels: Sequence[str], source: str) -> None:

@@ -24,6 +24,7 @@ _PLURAL_ENDINGS = [
         (r"^children$", "child"),
     ]
 ]
+_COMMENT = re.compile(r"\s#(\s.*)?$")  # not C#, nor room #5
 _NOT_PLURALS = {"canvas", "dos", "goods", "gps", "https", "ios", "lens", "means", "news", "ups", "xps"}
 _NAMES = {"Beats", "Numbers", "Pages", "Teams", "Windows"}  # plurals too, but not with a capital
 
@@ -40,7 +41,7 @@ def read_synonyms(path: Path) -> dict[str, str]:
         for number, line in source.filled_lines():
             if line.startswith("#"):
                 continue
-            name, _, listed = (" ".join(part.split()) for part in line.partition(":"))
+            name, _, listed = (" ".join(part.split()) for part in _COMMENT.sub("", line).partition(":"))
             terms = [term.strip() for term in listed.split(",") if term.strip()]
             if not name or not terms or ":" in listed or "," in name:
                 raise source.error(
@@ -55,20 +56,19 @@ def read_synonyms(path: Path) -> dict[str, str]:
 
 
 def widen(terms: Sequence[str], synonyms: Mapping[str, str]) -> list[str]:
-    """The terms to look for, with what would be counted under them: their synonyms and their regular plurals."""
-    names = {_name_of(term, synonyms) for term in terms}
+    """The terms to look for, with what would be counted under them: their synonyms, singulars and regular plurals."""
+    names = {synonyms[form] for term in terms for form in _numbers(term) if form in synonyms}
     wanted = [*terms, *(term for term, name in synonyms.items() if name in names)]
-    plurals = [
-        plural
-        for term in map(fold, wanted)
-        for plural in (term + "s", term + "es", term[:-1] + "ies")
-        if term in _singulars(plural)
-    ]
-    return list(dict.fromkeys([*wanted, *plurals]))
+    return list(dict.fromkeys([*wanted, *(form for term in wanted for form in _numbers(term))]))
 
 
-def _name_of(term: str, synonyms: Mapping[str, str]) -> str | None:
-    return next((synonyms[form] for form in (fold(term), *_singulars(term)) if form in synonyms), None)
+def _numbers(spelling: str) -> Iterator[str]:
+    """The spelling, folded, and what it may be in the singular and the plural. Not all of these are words."""
+    term = fold(spelling)
+    yield term
+    # Two letters before "es" are likelier another word: toes, uses.
+    yield from (singular for singular in _singulars(spelling) if len(singular) > 2 or singular + "s" == term)
+    yield from (plural for plural in (term + "s", term + "es", term[:-1] + "ies") if term in _singulars(plural))
 
 
 def merge(spellings: Mapping[str, str], synonyms: Mapping[str, str]) -> dict[str, str]:

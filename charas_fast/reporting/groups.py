@@ -1,40 +1,78 @@
 """The groups that reviews are compared by: a column's values, with dates as their months."""
 
-import datetime
+import logging
 import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from charas_fast.data.columns import fold_name
 from charas_fast.data.example import quote
+from charas_fast.data.records import Record
+from charas_fast.data.source import Source
 from charas_fast.errors import InputError
+from charas_fast.reporting.dates import Order, readings
+
+logger = logging.getLogger(__name__)
 
 BLANK = "(blank)"
 
-_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[T ]\d\d?:\d\d.*)?")
 _MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
-def find_column(name: str, columns: Collection[str], source: str) -> str:
+class Grouping:
+    """What `--by` compares. A first pass through `watch` shows whether its dates start with the day or the month."""
+
+    def __init__(self, name: str) -> None:
+        self.column = name
+        self._proven: dict[str, set[Order]] = {}  # for each column of this name that has such dates
+        self._order: Order | None = None
+
+    def watch(self, records: Iterable[Record]) -> Iterator[Record]:
+        name = fold_name(self.column)
+        for record in records:
+            for column, cell in record.columns.items():
+                if fold_name(column) == name and (orders := {order for order, _ in readings(_name(cell)) if order}):
+                    self._proven.setdefault(column, set()).update(orders if len(orders) == 1 else ())
+            yield record
+
+    def settle(self, columns: Collection[str], source: Source) -> None:
+        """Choose the column, and the order of its dates. Neither is guessed."""
+        self.column = _find_column(self.column, columns, source)
+        if (proven := self._proven.get(self.column)) is None:
+            return
+        if len(proven) == 1:
+            (self._order,) = proven
+            logger.info("The dates in %s are read as %s.", quote(self.column), self._order)
+        else:
+            cause = "have both orders of day and month" if proven else "may start with the day or with the month"
+            message = "the dates in %s %s, so they are not grouped by month; write them as 2025-03-14"
+            logger.warning(message, quote(self.column), cause)
+
+    def group_of(self, columns: Mapping[str, object]) -> str:
+        name = _name(columns.get(self.column))
+        return next((month for order, month in readings(name) if order in (None, self._order)), name or BLANK)
+
+
+def _find_column(name: str, columns: Collection[str], source: Source) -> str:
     """The column of this name, in any case unless that leaves a choice."""
     matches = [name] if name in columns else [column for column in columns if fold_name(column) == fold_name(name)]
     if len(matches) == 1:
         return matches[0]
+    for field, column in source.columns.items():
+        if field != "text" and fold_name(column) == fold_name(name):
+            raise InputError(
+                f"--by {quote(name)}: that column was read as the {field}; free it with --columns {field}="
+            )
     if not columns:
-        raise InputError(f"--by {quote(name)}: {source} has no columns beside its texts and aspects")
+        raise InputError(f"--by {quote(name)}: {source.name} has no columns beside its texts and aspects")
     among = ", ".join(map(quote, list(columns)[:50])) + f" and {len(columns) - 50} more" * (len(columns) > 50)
-    raise InputError(f"--by {quote(name)}: choose one of the columns that {source} has beside its texts: {among}")
+    raise InputError(f"--by {quote(name)}: choose one of the columns that {source.name} has beside its texts: {among}")
 
 
-def group_of(cell: object) -> str:
+def _name(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    name = "" if cell is None else " ".join(str(cell).split())  # a workbook's date reads as an ISO one
-    if date := _DATE.fullmatch(name):
-        with suppress(ValueError):  # 1234-56-78 is some product's code
-            return datetime.date(*map(int, date.groups())).isoformat()[:7]
-    return name or BLANK
+    return "" if cell is None else " ".join(str(cell).split())  # a workbook's date reads as an ISO one
 
 
 def are_months(groups: Collection[str]) -> bool:

@@ -22,25 +22,30 @@ _WEAK_END = re.compile(
     r"|jan|feb|mar|apr|aug|sept?|oct|nov|dec)\.)\s*$",
     re.IGNORECASE,
 )
-# Ends that Punkt does not know: a line break, unless a small letter shows a wrapped line; <br>; a forgotten space.
-_BREAK = re.compile(r"(?:\n|\r(?!\n)|[\u2028\u2029])(?![ \t]*[a-z])|<br ?/?>|(?<=[a-z]{2})[.!?](?=[A-Z][a-z])")
+# Ends that Punkt does not know: a line break, unless a small letter shows a wrapped line; a forgotten space;
+# and HTML's breaks, which exports of reviews often keep.
+_BREAK = re.compile(
+    r"(?:\n|\r(?!\n)|[\u2028\u2029])(?![ \t]*[a-z])|(?<=[a-z]{2})[.!?](?=[A-Z][a-z])"
+    r"|(?P<tag>(?i:</?(?:br|p|div|li|ol|ul)(?: [a-z-]+=[^<>]{1,200}| ?/?)>))"
+)
 _CONTINUATIONS = ")]},;!?."  # Punkt may start a sentence with one of these, as in "etc.), and" or "!!!"
 _BLOCK = 2000  # characters that Punkt is given at once: NLTK raises an error if a pattern runs for some seconds
 
 
 def split_sentences(text: str) -> list[Span]:
-    """Each sentence's `(start, end)`, in order. They hold all of the text but the white space between them."""
-    cuts, start = {0, len(text)}, 0
-    for end in [*(found.end() for found in _BREAK.finditer(text)), len(text)]:
-        cuts.update(_starts(text, start, end))
-        start = end
-    spans = (trimmed(text, *span) for span in pairwise(sorted(cuts)))
+    """Each sentence's `(start, end)`, in order. They hold all of the text but white space and HTML's breaks."""
+    edges = [0]
+    for found in _BREAK.finditer(text):
+        edges += found.span() if found["tag"] else [found.end()] * 2
+    lines = zip(edges[::2], [*edges[1::2], len(text)], strict=True)
+    cuts = ([*_starts(text, start, end), end] for start, end in lines)
+    spans = (trimmed(text, *span) for line in cuts for span in pairwise(line))
     return [(start, end) for start, end in spans if start < end]
 
 
 def sentence_around(text: str, start: int, end: int) -> Span:
     """The sentence that holds these characters, or the run of sentences if they cross a boundary."""
-    sentences = _recent_sentences(text)
+    sentences = _recent_sentences(text) or [(start, end)]
     first, last = (sentences[max(bisect_right(sentences, at, key=itemgetter(0)) - 1, 0)] for at in (start, end - 1))
     return min(first[0], start), max(last[1], end)
 

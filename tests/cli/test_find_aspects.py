@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from bench.reviews import join
-from charas_fast import CharAsCBert, Example, read_examples
+from charas_fast import CharAsCBert, Example, Predictor, read_examples
 from charas_fast.data.reading import read_all
 from charas_fast.data.settings import Settings
 from charas_fast.training.preparation import prepare_data
@@ -104,6 +104,19 @@ def test_the_split_keeps_a_texts_unlabelled_examples_with_it(sample):
 def test_data_that_it_cannot_learn_from(train, tmp_path, lines, options, message):
     (tmp_path / "data.txt").write_text(lines)
     assert message in train("model", "--find-aspects", *options, data=tmp_path / "data.txt", status=1).err
+
+
+def test_a_model_that_finds_nothing_is_warned_of(command, finding_model, monkeypatch):
+    marked = "The [B-ASP]fan[E-ASP] hums $LABEL$ negative\n"
+    monkeypatch.setattr(Predictor, "find", lambda self, texts: [[] for _ in texts])
+    assert "finds none of the aspects" in command("evaluate", finding_model, "-", stdin=marked).err
+    monkeypatch.setattr(Predictor, "find", lambda self, texts: [self.predict([Example(texts[0], "fan")])])
+    assert "finds none" not in command("evaluate", finding_model, "-", stdin=marked).err
+
+
+def test_labels_of_whole_reviews_cannot_score_it(command, finding_model):
+    done = command("evaluate", finding_model, "-", stdin="review,sentiment\nThe fan hums,negative\n")
+    assert (done.status, "--columns aspect=NAME" in done.err, "--aspects" in done.err) == (1, True, False)
 
 
 def test_a_model_that_cannot_find_says_which_can(command, saved_model):

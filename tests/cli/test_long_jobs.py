@@ -19,7 +19,7 @@ def reviews(tmp_path, monkeypatch):
 
 
 @each_command
-def test_the_bar_counts_finished_work_in_chunks_of_few_characters(name, suffix, command, finding_model, monkeypatch):
+def test_the_bar_counts_finished_work_in_chunks_that_grow(name, suffix, command, finding_model, monkeypatch):
     events = []
 
     def track(items, description, total, show=True):
@@ -28,11 +28,12 @@ def test_the_bar_counts_finished_work_in_chunks_of_few_characters(name, suffix, 
             yield item
 
     monkeypatch.setattr(f"charas_fast.cli.{name}.track", track)
-    monkeypatch.setattr("charas_fast.cli.answers._CHUNK_CHARACTERS", 50)
+    monkeypatch.setattr("charas_fast.cli.answers._CHUNK_CHARACTERS", 30)
+    monkeypatch.setattr("charas_fast.cli.answers._FIRST_CHARACTERS", 15)
     monkeypatch.setattr("charas_fast.cli.answers.trim_heap", lambda: events.append("trim"))
     monkeypatch.setattr(Predictor, "find", lambda self, texts: events.append("work") or [[] for _ in texts])
     assert command(name, finding_model, "reviews.txt", "--out", f"out{suffix}").status == 0
-    assert events == ["work", "1/5", "2/5", "3/5", "trim", "work", "4/5", "5/5"]
+    assert events == ["work", "1/5", "trim", "work", "2/5", "3/5", "trim", "work", "4/5", "5/5", "trim"]
 
 
 @each_command

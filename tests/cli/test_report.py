@@ -100,11 +100,48 @@ def test_a_file_that_cannot_be_written_does_not_cost_the_other(lost, kept, comma
     assert "fan" in Path(kept).read_text(encoding="utf-8")
 
 
-def test_a_column_mistaken_for_aspects_is_named(command, finding_model):
-    survey = "Term,Comment\nFall 2024,The labs were dull\n"
-    assert re.search("'Term'.* --columns aspect=", command("report", finding_model, "-", stdin=survey).err)
-    done = command("report", finding_model, "-", "--columns", "aspect=", "--by", "term", "--overwrite", stdin=survey)
+@pytest.mark.parametrize(
+    ("survey", "freed"),
+    [
+        ("Term,Comment\nFall 2024,The labs were dull\n", "aspect="),
+        ("target,review\nyes,The fan\nno,The lid\nno,It has no fan\n", "aspect="),
+        ("start,end,feedback\n9:00,9:05,The labs were dull\n", "start=,end="),
+        ("ordinal,feedback\nfirst,The labs were dull\n", "ordinal="),
+    ],
+)
+def test_a_mistaken_column_is_named_before_the_model_loads(survey, freed, command, finding_model):
+    column = survey.split(",")[0]
+    for name in ("report", "predict"):
+        assert re.search(f"'{column}'.* --columns {freed}", command(name, "./no-model", "-", stdin=survey).err)
+    done = command("report", finding_model, "-", "--columns", freed, "--by", column, stdin=survey)
     assert (done.status, "warning" in done.err) == (0, False)
+
+
+def test_a_column_that_holds_a_field_cannot_group(command):
+    done = command("report", "./no-model", "-", "--by", "term", stdin="Term,Comment\nlabs,The labs were dull\n")
+    assert "read as the aspect; free it with --columns aspect=" in done.err
+
+
+@pytest.mark.parametrize(
+    ("dates", "groups", "remark"),
+    [
+        ("2/1/2025;1/13/25 9:30;May 2025", ["2025-01", "2025-02", "2025-05"], "read as month/day/year"),
+        ("02.01.2025;13.02.2025;?", ["2025-01", "2025-02", "?"], "read as day/month/year"),
+        ("1/2/2025;1/3/2025", ["1/2/2025", "1/3/2025"], "may start with the day or with the month"),
+        ("1/13/2025;13/1/2025", ["1/13/2025", "13/1/2025"], "both orders"),
+    ],
+)
+def test_the_column_shows_the_order_of_its_dates(dates, groups, remark, command, saved_model):
+    rows = "text,Date,other\n" + "".join(f"Fan {at},{date},31/1/2025\n" for at, date in enumerate(dates.split(";")))
+    done = command("report", saved_model, "-", "--aspects", "fan", "--by", "date", stdin=rows)
+    assert remark in done.err
+    assert [row["group"] for row in table()] == ["(all)", *groups]
+
+
+def test_html_breaks_are_neither_searched_nor_quoted(command, finding_model, saved_model):
+    assert "With no aspect: 1." in command("report", finding_model, "-", stdin="<br /><br />\n").out
+    command("report", saved_model, "-", "--aspects", "fan", "--overwrite", stdin="<p>The fan hums.<br /><br />Bye</p>")
+    assert '"auto">The <mark>fan</mark> hums.</blockquote>' in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_pairs_and_whole_text_models_are_refused(command, saved_model, encoder):

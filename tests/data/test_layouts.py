@@ -199,7 +199,7 @@ class TestJsonLines:
             ('{"text": "The fan', "not valid JSON at column 10"),
             ('xt": "The fan"}', "not valid JSON at column 1"),
             ("17", "expected a JSON object"),
-            ('{"words": "a"}', "no text column among 'words'"),
+            ('{"words": "a"}', "no key 'text', as other rows have"),
             ('{"text": 5}', "text must be a string"),
             ('{"text": "\\ud83d"}', "text is not valid Unicode"),
             ('{"text": "a", "label": 0.5}', "label must be a name or a whole number"),

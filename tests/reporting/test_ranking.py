@@ -1,15 +1,18 @@
 import csv
 import datetime
+import html
 import pickle
 import re
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from charas_fast.errors import InputError
+from charas_fast.reporting.dates import readings
 from charas_fast.reporting.folding import read_synonyms, widen
-from charas_fast.reporting.groups import group_of
+from charas_fast.reporting.groups import Grouping
 from charas_fast.reporting.quotes import excerpt, offer
 from charas_fast.reporting.scale import Scale
 from charas_fast.reporting.table import percent, terminal_lines, write_ranking
@@ -60,6 +63,23 @@ def test_synonyms(tmp_path):
     assert "news" not in widen(["new"], {})
 
 
+@pytest.mark.parametrize("pair", ["battery/batteries", "dish/dishes", "tv/tvs", "drink menu/drink menus"])
+def test_a_term_is_looked_for_in_either_number(pair):
+    for typed, listed in product(pair.split("/"), repeat=2):
+        assert set(pair.split("/")) <= set(widen([typed], {}))
+        assert "other" in widen([typed], {listed: listed, "other": listed})
+        assert set(pair.split("/")) <= set(widen(["other"], {listed: "other", "other": "other"}))
+
+
+def test_no_other_word_is_looked_for():
+    assert not {"to", "us", "new", "window"} & set(widen(["toes", "uses", "news", "Windows"], {}))
+
+
+def test_a_comment_may_follow_synonyms(tmp_path):
+    (path := tmp_path / "s.txt").write_text("price: bill  # money: a, b\ncode: C#, room #5 #\n")
+    assert list(read_synonyms(path)) == ["price", "bill", "code", "c#", "room #5"]
+
+
 @pytest.mark.parametrize("line", ["fan", "fan:", ": fan", "a, b: c", "a: b: c", "fee: Cost", "cost: fee"])
 def test_a_bad_synonym_names_its_line(line, tmp_path):
     (path := tmp_path / "s.txt").write_text(f"price: cost\n{line}\n")
@@ -92,10 +112,35 @@ def test_memory_does_not_grow_with_reviews():
     assert len(pickle.dumps(many)) < 1.05 * len(pickle.dumps(few))
 
 
+def group_of(cell):
+    return Grouping("by").group_of({"by": cell})
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *["2025/3/14", "March 14, 2025", "mar. 14th 2025 at 9:30 PM", "14 March 2025", "14-Mar-25", "March 2025"],
+        *[datetime.datetime(2025, 3, 9, 8), datetime.date(2025, 3, 1), "2025-03-31T23:59:00Z", " 2025-03"],
+    ],
+)
+def test_a_date_that_has_one_meaning_groups_by_month(cell):
+    assert group_of(cell) == "2025-03"
+
+
+@pytest.mark.parametrize("cell", ["1234-56-78", "2024.1.2", "1.2.10", "May", "Model 2025", "Marco 2025", "30 Feb 2025"])
+def test_what_only_looks_like_a_date_stays(cell):
+    assert (group_of(cell), list(readings(cell))) == (cell, [])
+
+
+def test_long_names_of_groups_can_be_told_apart():
+    names = [f'Beta Pro Max Ultra 15" (2024 model, Space Grey), refurbished, {size} GB' for size in (256, 512)]
+    shown = re.findall(r'"name" title="(.*?)"><bdi>(.*?)</bdi>', page_of(tally_of([review("fan")] * 2, groups=names)))
+    assert {html.unescape(whole) for whole, _ in shown} == set(names)
+    assert {short[-6:] for _, short in shown} == {"256 GB", "512 GB"}
+
+
 def test_groups_and_shares():
-    dates = [datetime.datetime(2025, 3, 9, 8), datetime.date(2025, 3, 1), "2025-03-31T23:59:00Z", " 2025-03"]
-    assert set(map(group_of, dates)) == {"2025-03"}
-    assert list(map(group_of, [None, " ", 4.0, 0, "1234-56-78"])) == ["(blank)", "(blank)", "4", "0", "1234-56-78"]
+    assert list(map(group_of, [None, " ", 4.0, 0])) == ["(blank)", "(blank)", "4", "0"]
     assert [percent(count, 1000) for count in (0, 1, 500, 999, 1000)] == ["0%", "<1%", "50%", ">99%", "100%"]
 
 

@@ -14,7 +14,7 @@ from charas_fast.text.sentences import sentence_around, split_sentences
         "It has apps (Pages, Keynote, etc.), and a fan!!! |Buy it.",
         'She said "go away." |We did.',
         "Waited 45 min. for the 15 in. screen, keys, etc. and (wow!) an O.K. pizza. |it was 8 p.m. |We left.",
-        "Great food.|Slow service.<br />|See example.com\r|Fine\u2028|The end... Really",
+        "Great food.|Slow service.|See example.com\r|Fine\u2028|The end... Really",
         "Pros: light\r\n|Cons: loud\n\n|- slow",
         "A line that was\nwrapped by a mail program.",
         "  Café 🙂 is fine.\u00a0 |Ünd more.  ",
@@ -23,6 +23,14 @@ from charas_fast.text.sentences import sentence_around, split_sentences
 def test_where_sentences_end(marked):
     text = marked.replace("|", "")
     assert [text[start:end] for start, end in split_sentences(text)] == [part.strip() for part in marked.split("|")]
+
+
+@pytest.mark.parametrize("tags", ["<br />", "<BR><br/> <br>", "</p>\n<p>", '</li></ul><div class="a b">'])
+def test_html_breaks_belong_to_no_sentence(tags):
+    parts = ["It is < 5 lb <b>net</b>", "the fan is loud.", "Buy it"]
+    text = tags + tags.join(parts) + tags
+    assert [text[start:end] for start, end in split_sentences(text)] == parts
+    assert (split_sentences(tags), sentence_around(tags, 1, 3)) == ([], (1, 3))
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
