@@ -11,6 +11,7 @@ from charas_fast.training.recipe import Recipe
 
 FILE = RESULTS / "accuracy.jsonl"
 OURS, MAX_POOLING = "CharAs-CBert", "max pooling"  # the other models are the baselines, and these:
+TAG_WEIGHTS = {"tags at 0.1": 0.1}
 PEGCNS = {"PEGCN": True, "PEGCN without position coding": False}
 AGREEING = "restaurant-agreeing"  # the sentences whose aspects all have one label, as whole texts
 

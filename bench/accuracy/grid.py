@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bench.accuracy.experiment import AGREEING, MAX_POOLING, OURS, PEGCNS, Experiment
+from bench.accuracy.experiment import AGREEING, MAX_POOLING, OURS, PEGCNS, TAG_WEIGHTS, Experiment
 from bench.baselines.table2 import HEADS
 from charas_fast.training.recipe import RECIPES, Recipe
 
@@ -12,7 +12,7 @@ SEEDS = (0, 1, 2)
 SEEDS_BY_SET = {"laptop": SEEDS, "restaurant": SEEDS, "twitter": SEEDS[:1]}
 BEST: dict[str, dict[str, Any]] = {  # what the parts "search" and "retries" chose
     "laptop": {"encoder": ROBERTA},
-    "restaurant": {"encoder": ROBERTA},
+    "restaurant": {"encoder": ROBERTA, "class_weights": False},
     "twitter": {"encoder": ROBERTA, "class_weights": False},
 }
 
@@ -88,9 +88,17 @@ PARTS: dict[str, Part] = {
         **{f"CharGCM: {layers}": _small(graph_layers=layers) for layers in (1, 2, 3)},
     },
     "pegcn": {name: _small(name, AGREEING) for name in (*PEGCNS, OURS)},
-    "finding": {
-        data: _tested(OURS, data, seeds, **BEST[data], find_aspects=True)
+    "finding": {  # Each has its twin without finding under "best" or "retries".
+        data: _tested(OURS, data, seeds, encoder=ROBERTA, find_aspects=True)
         for data, seeds in (("laptop", SEEDS), ("restaurant", SEEDS[:1]))
+    },
+    "tags": {  # Whether finding costs less accuracy at another weight in the loss. The rows to beat come first.
+        "without finding": _base_size("laptop", encoder=ROBERTA),
+        "tags at 0.25": _base_size("laptop", encoder=ROBERTA, find_aspects=True),
+        **{
+            name: [Experiment(name, "laptop", Recipe(ROBERTA, seed=seed, find_aspects=True)) for seed in SEEDS]
+            for name in TAG_WEIGHTS
+        },
     },
     "newcomer": {
         data: _tested(OURS, data, SEEDS[:1], "laptop restaurant sample twitter", encoder=MINILM, find_aspects=True)

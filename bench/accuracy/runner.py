@@ -5,7 +5,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
-from bench.accuracy.experiment import AGREEING, MAX_POOLING, OURS, PEGCNS, Experiment, brief
+from bench.accuracy.experiment import AGREEING, MAX_POOLING, OURS, PEGCNS, TAG_WEIGHTS, Experiment, brief
 from bench.accuracy.pegcn import agreeing_texts, train_pegcn
 from bench.accuracy.pooling import with_max_pooling
 from bench.baselines.model import with_head
@@ -62,6 +62,7 @@ def _read(name: str, split: Split, recipe: Recipe) -> list[Example]:
 
 
 def _changed(model: CharAsCBert, name: str) -> CharAsCBert:
-    if name == OURS:
+    if name == OURS or name in TAG_WEIGHTS:
+        model._tag_weight = TAG_WEIGHTS.get(name, model._tag_weight)
         return model
     return with_max_pooling(model) if name == MAX_POOLING else with_head(model, HEADS[name])

@@ -126,8 +126,8 @@ def finding(runs: Runs) -> str:
     for data, target in _SPAN_TARGETS.items():
         rows, cells = finished(runs, "finding", data), [NOT_RUN, "", "", "", "", ""]
         if rows:
-            seeds = {row["settings"]["seed"] for row in rows}
-            plain = percents([row for row in finished(runs, "best", data) if row["settings"]["seed"] in seeds])
+            twins = [Experiment.of(row | {"settings": row["settings"] | {"find_aspects": False}}) for row in rows]
+            plain = percents([runs[twin] for twin in twins if twin in runs])
             spans, given = percents(rows, "span_f1"), percents(rows)
             without = f"{_spread(plain)} ({verdict(fmean(given) >= fmean(plain) - 1)})" if plain else NOT_RUN
             cells = [
@@ -148,6 +148,17 @@ def finding(runs: Runs) -> str:
         "seeds",
     ]
     return table([ROBERTA.split("/")[-1], *headings], lines)
+
+
+def tags(runs: Runs) -> str:
+    lines = []
+    for name in PARTS["tags"]:
+        cells = [NOT_RUN, "", ""]
+        if scores := [*map(validation, finished(runs, "tags", name))]:
+            spans = [100 * each["span_f1"] for each in scores if "span_f1" in each]
+            cells = [_both(scores), _spread(spans) if spans else "", str(len(scores))]
+        lines.append([name, *cells])
+    return table(["on Laptop's validation data", "accuracy / macro-F1", "span F1", "seeds"], lines)
 
 
 def newcomer(runs: Runs) -> str:

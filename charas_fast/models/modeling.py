@@ -25,7 +25,6 @@ from charas_fast.text.pretrained import HUB_OPTIONS, MODEL_TYPE, first_line, loa
 from charas_fast.text.processor import NO_LABEL
 
 _CONFIG_OPTIONS = {"num_labels", *(field.name for field in fields(CharAsCBertConfig))} - {"dtype"}
-_TAG_WEIGHT = 0.25  # of a word's tag in the loss, an example's label having 1
 
 
 @dataclass
@@ -50,6 +49,7 @@ class CharAsCBert(PreTrainedModel):
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = True  # Trainer then passes num_items_in_batch, and leaves the scaling to the loss.
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True  # The encoder has the say.
+    _tag_weight = 0.25  # of a word's tag in the loss, an example's label having 1
 
     def __init__(
         self, config: CharAsCBertConfig, encoder: PreTrainedModel | None = None, tokenizer: Any = None
@@ -226,7 +226,7 @@ class CharAsCBert(PreTrainedModel):
         if tags is None:
             return loss
         misses = cross_entropy(output.tag_logits.float(), tags, reduction="none").sum()
-        return loss + _TAG_WEIGHT * misses / (len(labels) if num_examples is None else num_examples)
+        return loss + self._tag_weight * misses / (len(labels) if num_examples is None else num_examples)
 
     def _loss(self, logits: Tensor, labels: Tensor, num_examples: Tensor | int | None) -> Tensor:
         config = self.config
