@@ -8,8 +8,9 @@ import torch
 
 from bench.accuracy import grid
 from bench.accuracy.__main__ import main
-from bench.accuracy.experiment import FILE, OURS, Experiment, load_runs
+from bench.accuracy.experiment import FILE, OURS, TAG_WEIGHTS, Experiment, load_runs
 from bench.accuracy.pooling import with_max_pooling
+from bench.accuracy.runner import _changed
 from bench.report.accuracy import validation
 from charas_fast.training import run
 from charas_fast.training.recipe import Recipe
@@ -41,6 +42,16 @@ def test_max_pooling_takes_each_features_greatest_value_over_the_words(encoder):
     fused = torch.tensor([[5.0, -4], [1, -3], [2, -6], [7, 8]])
     u, v = head.pool(fused, SimpleNamespace(**{name: torch.tensor(values) for name, values in words.items()}))
     assert (u.tolist(), v.tolist()) == ([[5, -3], [7, 8]], [[2, -3], [0, 0]])
+
+
+@pytest.mark.parametrize(("name", "weight"), {OURS: 0.25, **TAG_WEIGHTS}.items())
+def test_each_words_tag_joins_the_loss_at_the_rows_weight(encoder, sample, name, weight):
+    model = _changed(new_model(encoder, pairing="span", finds_aspects=True), name).eval()
+    batch = model.processor()(sample[:5])
+    tags = torch.arange(len(batch["layout"].spellings)) % 3
+    tagged = model(**{**batch, "layout": replace(batch["layout"], aspect_tags=tags)})
+    misses = -tagged.tag_logits.log_softmax(1)[torch.arange(len(tags)), tags].sum()
+    torch.testing.assert_close(tagged.loss, model(**batch).loss + weight * misses / 5)
 
 
 @pytest.mark.parametrize("model", [OURS, "LSTM"])
