@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 # What is held at a time, answered or not: enough to sort into even batches, little enough to keep a bar moving.
 _CHUNK, _CHUNK_CHARACTERS = 2048, 200_000
-_FIRST_CHARACTERS = 12_500  # Chunks double from this, so that the bar of a small job moves too.
+# Chunks double from this, so that the bar of a small job moves too. Their extra padding costs a few seconds, once.
+_FIRST_CHARACTERS = 12_500
 
 
 @dataclass
