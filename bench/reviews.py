@@ -21,8 +21,8 @@ from bench import records
 from bench.jobs import forget_texts
 from bench.timing import PEAK_MEMORY, seconds
 from charas_fast import Example, Predictor, read_examples
-from charas_fast.data.reading import read_all
-from charas_fast.data.settings import Settings
+from charas_fast.data.ingest import read_all
+from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import write_table
 from charas_fast.inference.evaluation import score_examples
 
@@ -49,7 +49,7 @@ def measure_joined(model: str) -> dict[str, records.Row]:
     split = Predictor.load(model, device="cpu")
     whole, rows = Predictor(split.model, by_sentence=False), {}
     for name in SETS:
-        single = read_all(name, Settings(for_finding=True), "test")
+        single = read_all(name, ReadOptions(for_finding=True), "test")
         cases = {"single": (split, single), "split": (split, join(single, 5)), "whole": (whole, join(single, 5))}
         scores = {case: score_examples(*arguments, name) for case, arguments in cases.items()}
         rows[f"reviews/joined/{name}"] = {
@@ -75,7 +75,7 @@ def measure_finding(model: str) -> dict[str, records.Row]:
 
 def made_up_reviews(count: int) -> list[str]:
     """One to seven benchmark sentences each. A word of each is changed at random, so that no cache can help."""
-    examples = [example for name in SETS for example in read_all(name, Settings(for_finding=True), "train")]
+    examples = [example for name in SETS for example in read_all(name, ReadOptions(for_finding=True), "train")]
     sentences = [text.split() for text in dict.fromkeys(example.text for example in examples)]
     vocabulary = sorted({word for words in sentences for word in words if word.isalpha()})
     generator = random.Random(0)

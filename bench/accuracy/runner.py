@@ -12,9 +12,9 @@ from bench.baselines.model import with_head
 from bench.baselines.table2 import HEADS
 from bench.records import Row
 from charas_fast import CharAsCBert, Example, Predictor
+from charas_fast.data.ingest import read_all
 from charas_fast.data.named import Split
-from charas_fast.data.reading import read_all
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
 from charas_fast.inference.evaluation import score_examples
 from charas_fast.training import run
 from charas_fast.training.folder import RunFolder
@@ -58,7 +58,7 @@ def train_and_score(experiment: Experiment, path: Path) -> Row:
 def _read(name: str, split: Split, recipe: Recipe) -> list[Example]:
     if name == AGREEING:
         return agreeing_texts(split)
-    return read_all(name, Settings(require_labels=True, for_finding=recipe.find_aspects), split)
+    return read_all(name, ReadOptions(require_labels=True, for_finding=recipe.find_aspects), split)
 
 
 def _changed(model: CharAsCBert, name: str) -> CharAsCBert:

@@ -8,7 +8,7 @@ from charas_fast.cli.heap import trim_heap
 from charas_fast.cli.questions import Question, ask
 from charas_fast.data import Example
 from charas_fast.data.example import is_bare, lacks_place
-from charas_fast.data.records import Record, Row
+from charas_fast.data.rows import ExampleRow, FileRow
 from charas_fast.data.writing import check_fit
 from charas_fast.errors import InputError
 
@@ -29,10 +29,10 @@ class Survey:
     has_pairs: bool = False
 
 
-def survey(records: Iterable[Record], terms: Sequence[str], *, for_workbook: bool = False) -> Survey:
+def survey(records: Iterable[FileRow], terms: Sequence[str], *, for_workbook: bool = False) -> Survey:
     seen, has_texts_alone = Survey(), False
     for record in records:
-        has_texts_alone |= not isinstance(record, Row) or is_bare(record.example)
+        has_texts_alone |= not isinstance(record, ExampleRow) or is_bare(record.example)
         for question in ask([record], terms):
             seen.rows += 1
             seen.columns.update(dict.fromkeys(question.columns))

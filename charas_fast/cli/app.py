@@ -10,11 +10,13 @@ from typing import Annotated, Any
 import typer
 
 from charas_fast import __version__
+from charas_fast.arguments import arguments_spelt
 from charas_fast.cli.data import data
 from charas_fast.cli.doctor import doctor
 from charas_fast.cli.evaluate import evaluate
 from charas_fast.cli.explain import explain
 from charas_fast.cli.mine import mine
+from charas_fast.cli.options import as_flag
 from charas_fast.cli.predict import predict
 from charas_fast.cli.report import report
 from charas_fast.cli.train import train
@@ -62,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), arguments_spelt(as_flag):
             warnings.showwarning = _log_warning
             app(arguments, prog_name="charas-fast")
     except (InputError, BackendError, OSError) as error:

@@ -12,10 +12,10 @@ from charas_fast.cli import options
 from charas_fast.cli.output import check_file, write_lines, write_rows
 from charas_fast.data import Example
 from charas_fast.data.example import quote
+from charas_fast.data.ingest import Reader, open_reader
 from charas_fast.data.labels import describe_miss, near_misses
-from charas_fast.data.reading import Reader, open_reader
-from charas_fast.data.records import Row
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import ExampleRow
 from charas_fast.data.writing import format_of, rename_apart
 from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
@@ -41,12 +41,12 @@ def data(
     """Show how a file is read, its label counts and its problems. With --out, convert it."""
     check_file(out, overwrite=overwrite)
     format_of(out)
-    reading = options.reading(columns, label_map, sheet, keep_conflict)
-    with open_reader(source, Settings(**reading, skip_bad_rows=skip_bad_rows), split) as reader:
+    how = options.read_options(columns, label_map, sheet, keep_conflict)
+    with open_reader(source, ReadOptions(**how, skip_bad_rows=skip_bad_rows), split) as reader:
         summary = _Summary(reader)
         try:
             for record in reader.checked():
-                if isinstance(record, Row):
+                if isinstance(record, ExampleRow):
                     summary.add(record.example)
         except InputError:
             summary.show()  # A file with bad rows is the one that most needs showing.
@@ -61,7 +61,7 @@ def data(
 
 def _rows(reader: Reader, own: list[str], renamed: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     for record in reader:
-        if isinstance(record, Row):
+        if isinstance(record, ExampleRow):
             carried = {renamed[name]: value for name, value in record.columns.items()}
             yield {name: getattr(record.example, name) for name in own} | carried
 

@@ -16,8 +16,8 @@ def doctor() -> None:
     import torch
 
     from charas_fast.inference.hardware import choose_device, choose_precision
-    from charas_fast.ops._selftest import TOLERANCE, errors_against_reference
     from charas_fast.ops.backends.choice import FUSED_BACKENDS, backend_for
+    from charas_fast.ops.selftest import TOLERANCE, errors_against_reference
 
     print(f"charas-fast {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     print(", ".join(f"{name} {_version(name)}" for name in _LIBRARIES))

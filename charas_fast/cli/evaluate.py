@@ -8,8 +8,8 @@ from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import show_scores, to_json, write_lines
 from charas_fast.data.example import is_bare, quote
-from charas_fast.data.reading import read_all
-from charas_fast.data.settings import Settings
+from charas_fast.data.ingest import read_all
+from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
 
 
@@ -28,7 +28,7 @@ def evaluate(
     device: options.Device = None,
 ) -> None:
     """Score a model on labelled data: accuracy, macro-F1, each class, the confusion matrix, and the aspects found."""
-    reading = options.reading(columns, label_map, sheet, keep_conflict)
+    how = options.read_options(columns, label_map, sheet, keep_conflict)
 
     from charas_fast.inference.evaluation import score_examples
     from charas_fast.inference.tasks import answerable
@@ -36,7 +36,7 @@ def evaluate(
 
     config = read_config(model)
     finds = bool(config.get("finds_aspects"))
-    settings = Settings(**reading, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=finds)
+    settings = ReadOptions(**how, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=finds)
     examples = read_all(data, settings, "test")
     whole = next((example for example in examples if is_bare(example) and example.label is not None), None)
     if whole and config.get("task") == "aspect":

@@ -7,8 +7,8 @@ import typer
 
 from charas_fast.cli import options
 from charas_fast.cli.output import check_file, write_lines
-from charas_fast.data.reading import read_all
-from charas_fast.data.settings import Settings
+from charas_fast.data.ingest import read_all
+from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
 from charas_fast.terminal import track
 from charas_fast.training.recipe import Recipe
@@ -28,7 +28,9 @@ def mine(
     """List the constructions that occur in the most texts, for `train --constructions`."""
     check_file(out, overwrite=overwrite)
     # As for prediction, since labels play no part.
-    settings = Settings(**options.reading(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True)
+    settings = ReadOptions(
+        **options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True
+    )
     examples = [example for source in data for example in read_all(source, settings, "train")]
     texts = list(dict.fromkeys(text for example in examples for text in (example.text, example.text_pair) if text))
 

@@ -1,6 +1,7 @@
 """Arguments that several subcommands take."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -37,7 +38,17 @@ Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sh
 KeepConflict = Annotated[bool, typer.Option("--keep-conflict", help="Keep aspects labelled conflict, as a class.")]
 
 
-def reading(
+def as_flag(name: str, value: object) -> str:
+    """A job's argument as the command line takes it."""
+    flag = "--" + name.replace("_", "-")
+    if value is None or value is True:
+        return flag
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
+    return f"{flag} {shlex.quote(','.join(value) if isinstance(value, list) else str(value))}"
+
+
+def read_options(
     columns: list[str] | None, label_map: list[str] | None = None, sheet: str | None = None, keep_conflict: bool = False
 ) -> dict[str, Any]:
     """The flags that say how to read a file, as `read_examples` takes them."""

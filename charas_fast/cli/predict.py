@@ -15,9 +15,9 @@ from charas_fast.cli.output import check_file, write_rows
 from charas_fast.cli.questions import FIELDS, Question, ask, split_terms
 from charas_fast.data import limits
 from charas_fast.data.aspects import parse_marked
-from charas_fast.data.reading import open_reader
-from charas_fast.data.records import Record, Row
-from charas_fast.data.settings import Settings
+from charas_fast.data.ingest import open_reader
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import ExampleRow, FileRow
 from charas_fast.data.writing import format_of, rename_apart
 from charas_fast.terminal import track
 
@@ -54,12 +54,14 @@ def predict(
     check_file(out, overwrite=overwrite)
     out_format = format_of(out)
     terms = [] if aspects is None else split_terms(aspects)
-    settings = Settings(**options.reading(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True)
+    settings = ReadOptions(
+        **options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True
+    )
 
     with ExitStack() as stack:
-        records: Iterable[Record]
+        records: Iterable[FileRow]
         if text:
-            records = [Row(1, example) for line in text for example in parse_marked(line)]
+            records = [ExampleRow(1, example) for line in text for example in parse_marked(line)]
             seen = survey(records, terms, for_workbook=out_format == "xlsx")
         else:
             records = reader = stack.enter_context(open_reader("-" if data is None else data, settings, "test"))

@@ -7,7 +7,7 @@ from typing import Any
 from charas_fast.data import Example, limits
 from charas_fast.data.aspects import find_mentions
 from charas_fast.data.example import is_bare
-from charas_fast.data.records import BadRow, Reason, Record, Row, as_text_alone
+from charas_fast.data.rows import BadRow, ExampleRow, FileRow, Reason, as_text_alone
 from charas_fast.errors import InputError
 
 FIELDS = ("text", "text_pair", "aspect", "start", "end")
@@ -48,16 +48,16 @@ def split_terms(aspects: str) -> list[str]:
     raise InputError("--aspects names no term; list some, as in --aspects fan,battery")
 
 
-def ask(records: Iterable[Record], terms: Sequence[str]) -> Iterator[Question]:
+def ask(records: Iterable[FileRow], terms: Sequence[str]) -> Iterator[Question]:
     """A question a record, in order. A text with no aspect of its own makes one for each mention of a term."""
     for record in records:
         if isinstance(record, BadRow):
             yield Question(record.line, record.columns, note=record.cause, cells=record.cells)
-        elif isinstance(record, Row):
+        elif isinstance(record, ExampleRow):
             yield from _mentions(Question(record.line, record.columns, record.example), terms)
         elif record.reason in _NOTES:  # The others repeat a row that is answered.
             question = Question(record.line, record.columns, note=_NOTES[record.reason], cells={"text": record.text})
-            if record.reason is Reason.NO_ASPECT and isinstance(alone := as_text_alone(record), Row):
+            if record.reason is Reason.NO_ASPECT and isinstance(alone := as_text_alone(record), ExampleRow):
                 question = replace(question, example=alone.example)
             yield from _mentions(question, terms)
 

@@ -16,9 +16,9 @@ from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import check_file, write_lines
 from charas_fast.cli.questions import TOO_MANY, Question, ask, split_terms
 from charas_fast.data import limits
-from charas_fast.data.reading import open_reader
-from charas_fast.data.records import BadRow, LeftOut, Reason, Record
-from charas_fast.data.settings import Settings
+from charas_fast.data.ingest import open_reader
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import BadRow, FileRow, LeftOutRow, Reason
 from charas_fast.errors import InputError
 from charas_fast.reporting.folding import read_synonyms, widen
 from charas_fast.reporting.groups import Grouping
@@ -72,7 +72,9 @@ def report(
     _check_output("--csv", csv, data, synonyms, overwrite=overwrite)
     names = {} if synonyms is None else read_synonyms(synonyms)
     terms = [] if aspects is None else widen(split_terms(aspects), names)
-    settings = Settings(**options.reading(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True)
+    settings = ReadOptions(
+        **options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True
+    )
 
     with open_reader(data, settings, "test") as reader:
         grouping = None if by is None else Grouping(by)
@@ -125,13 +127,13 @@ def _check_aspects(seen: Survey, predictor: "Predictor", terms: Sequence[str]) -
 class _Answered(NamedTuple):
     """A record, the first question about it, and the predictions for all its questions."""
 
-    record: Record
+    record: FileRow
     question: Question
     predictions: list["Prediction"]
 
 
 def _answered(
-    predictor: "Predictor", records: Iterable[Record], terms: Sequence[str], total: int
+    predictor: "Predictor", records: Iterable[FileRow], terms: Sequence[str], total: int
 ) -> Iterator[_Answered]:
     asked, ahead = tee((at, record, question) for at, record in enumerate(records) for question in ask([record], terms))
     # The bar counts answers, since questions are read thousands ahead of the model.
@@ -160,7 +162,7 @@ def _count(answered: Iterable[_Answered], tally: Tally, grouping: Grouping | Non
     places: set[tuple[str | None, int | None]] = set()
     review: dict[str, list[Mention]] = {}
     for record, question, predictions in answered:
-        reason = record.reason if isinstance(record, LeftOut) else None
+        reason = record.reason if isinstance(record, LeftOutRow) else None
         if isinstance(record, BadRow) or reason is Reason.BLANK:
             tally.add_unread(record.line)
             continue

@@ -14,10 +14,10 @@ from charas_fast.cli import options
 from charas_fast.cli.loading import hide_weight_bars
 from charas_fast.cli.output import show_scores, to_json, write_lines
 from charas_fast.data import Example
+from charas_fast.data.ingest import read_all
 from charas_fast.data.labels import check_classes, check_same_classes
 from charas_fast.data.named import NAMES
-from charas_fast.data.reading import read_all
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 from charas_fast.training.folder import RunFolder
@@ -34,7 +34,8 @@ def train(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help=f"{options.DATA_HELP} (its training part).")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
     preset: Annotated[
-        Literal["default", "paper"], typer.Option("--recipe", help="Settings to start from; other options change them.")
+        Literal["default", "paper"],
+        typer.Option("--recipe", help="ReadOptions to start from; other options change them."),
     ] = "default",
     encoder: Annotated[str, typer.Option(help="A Hugging Face name, or a folder.")] = Recipe.encoder,
     epochs: Annotated[int, typer.Option(min=1, help="The best of them on validation data is kept.")] = Recipe.epochs,
@@ -108,10 +109,8 @@ def train(
         if resume and earlier is None:
             logger.info("There is no run to resume in %s, so one starts.", out)
         recipe = _recipe(context, RECIPES[preset], earlier)
-        reading = options.reading(columns, label_map, sheet, keep_conflict)
-        settings = Settings(
-            **reading, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=recipe.find_aspects
-        )
+        how = options.read_options(columns, label_map, sheet, keep_conflict)
+        settings = ReadOptions(**how, require_labels=True, skip_bad_rows=skip_bad_rows, for_finding=recipe.find_aspects)
         examples = _read_training(data, settings)
         valid_examples = None if valid is None else read_all(valid, settings, "test")
         test_examples = [example for source in tests for example in read_all(source, settings, "test")]
@@ -124,7 +123,7 @@ def train(
         _show(record, out, as_json=as_json)
 
 
-def _read_training(sources: list[str], settings: Settings) -> list[Example]:
+def _read_training(sources: list[str], settings: ReadOptions) -> list[Example]:
     if settings.for_finding and "twitter" in sources:
         logger.warning("twitter marks one target in a text, so it teaches that every other aspect is none")
     parts = {source: read_all(source, settings, "train") for source in sources}
@@ -159,7 +158,7 @@ def _run(
     from charas_fast.inference import Predictor
     from charas_fast.inference.evaluation import score_examples
     from charas_fast.training import preparation, run
-    from charas_fast.training.report import write_report
+    from charas_fast.training.model_card import write_summary_files
 
     hide_weight_bars()
     test, test_hash = data.test, preparation.fingerprint(data.test)
@@ -185,7 +184,7 @@ def _run(
         "test_sha256": test_hash,
         **record,
     }
-    folder.write(lambda staging: write_report(record, staging))
+    folder.write(lambda staging: write_summary_files(record, staging))
     folder.finish()
     return record
 

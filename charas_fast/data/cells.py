@@ -13,8 +13,8 @@ from charas_fast.data import limits
 from charas_fast.data.aspects import find_mentions, find_series
 from charas_fast.data.columns import choose, unused_name
 from charas_fast.data.example import quote
-from charas_fast.data.records import BadRow, LeftOut, Reason, Record, Row, make_row, merge_repeats
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, Reason, make_row, merge_repeats
 from charas_fast.errors import InputError
 
 _LIST = re.compile(r"""\s*\[\s*(\{|['"]|\]\s*$)""")
@@ -30,7 +30,7 @@ def split_row(
     return fields, {names[at]: value for at, value in enumerate(values) if at not in used}
 
 
-def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], settings: Settings) -> list[Record]:
+def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], settings: ReadOptions) -> list[FileRow]:
     """One record, or one for each aspect where the row lists them."""
     aspect: Any = fields.get("aspect")
     if not is_list(aspect):
@@ -44,7 +44,7 @@ def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], sett
         records = list(_listed(line, fields, columns, items, settings))
     except InputError as error:
         return [BadRow(line, str(error), fields, columns=columns)]
-    return list(merge_repeats(records)) or [LeftOut(line, Reason.NO_ASPECT, fields["text"], columns=columns)]
+    return list(merge_repeats(records)) or [LeftOutRow(line, Reason.NO_ASPECT, fields["text"], columns=columns)]
 
 
 def is_list(cell: object) -> bool:
@@ -61,20 +61,20 @@ def check_nesting(value: object) -> None:
     raise InputError(f"values are nested more than {limits.NESTING} deep")
 
 
-def _record(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> Record:
+def _record(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> FileRow:
     blank = {name for name in ("aspect", "text_pair") if isinstance(fields.get(name), str) and not fields[name].strip()}
     fields = {name: value for name, value in fields.items() if name not in blank}
     term = str(fields.get("aspect")).strip()
-    if term in _PLACEHOLDERS and isinstance(alone := make_row(line, fields["text"]), Row):
+    if term in _PLACEHOLDERS and isinstance(alone := make_row(line, fields["text"]), ExampleRow):
         text = alone.example.text
         if not any(text[start:end] == term for start, end in find_mentions(text, term)):
-            return LeftOut(line, _PLACEHOLDERS[term], text, columns=columns)
+            return LeftOutRow(line, _PLACEHOLDERS[term], text, columns=columns)
     return replace(make_row(line, **fields), columns=columns)
 
 
 def _listed(
-    line: int, fields: dict[str, Any], columns: dict[str, Any], items: list[Any], settings: Settings
-) -> Iterator[Record]:
+    line: int, fields: dict[str, Any], columns: dict[str, Any], items: list[Any], settings: ReadOptions
+) -> Iterator[FileRow]:
     """A term that is listed twice means its first mention, then its second."""
     parts = [_split_item(item, settings) for item in items]
     totals, seen = Counter(own["aspect"] for own, _ in parts), Counter[str]()
@@ -90,11 +90,14 @@ def _listed(
         yield _record(line, {"text": fields["text"], "label": fields.get("label"), **own}, carried)
 
 
-def _split_item(item: object, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split_item(item: object, settings: ReadOptions) -> tuple[dict[str, Any], dict[str, Any]]:
     item = {"aspect": item} if isinstance(item, str) else item
     if not isinstance(item, dict):
         raise InputError(f"a listed aspect must be a term or an object, not {quote(item)}")
-    names, usual = list(item), Settings(columns={"text": "", "text_pair": ""}, for_prediction=settings.for_prediction)
+    names, usual = (
+        list(item),
+        ReadOptions(columns={"text": "", "text_pair": ""}, for_prediction=settings.for_prediction),
+    )
     own, others = split_row(names, list(item.values()), choose(names, usual))
     if not isinstance(own.get("aspect"), str) or not own["aspect"].strip():
         raise InputError(f"the listed aspect {quote(item)} has no term")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Sequence
 
 from charas_fast.data.example import quote
-from charas_fast.data.settings import FIELDS, Settings
+from charas_fast.data.options import FIELDS, ReadOptions
 from charas_fast.errors import InputError
 
 _USUAL_NAMES = {
@@ -25,7 +25,7 @@ def fold_name(name: object) -> str:
     return re.sub(r"[\s_.\u200b-]", "", str(name)).casefold()
 
 
-def field_of(name: object, settings: Settings) -> str | None:
+def field_of(name: object, settings: ReadOptions) -> str | None:
     """The field that a column of this name may hold."""
     folded = fold_name(name)
     for field, given in settings.columns.items():
@@ -35,7 +35,7 @@ def field_of(name: object, settings: Settings) -> str | None:
     return None if usual in settings.columns else usual
 
 
-def choose(names: Sequence[str], settings: Settings) -> dict[str, int]:
+def choose(names: Sequence[str], settings: ReadOptions) -> dict[str, int]:
     """Each field's place among the names. A field's own name wins over its other usual names."""
     fields = [field_of(name, settings) for name in names]
     chosen: dict[str, int] = {}
@@ -57,7 +57,7 @@ def choose(names: Sequence[str], settings: Settings) -> dict[str, int]:
     return chosen
 
 
-def first_lacking(chosen: Container[str], settings: Settings) -> str | None:
+def first_lacking(chosen: Container[str], settings: ReadOptions) -> str | None:
     """A field that must have a column and has none: the text, or one that was named."""
     named = [
         field for field, name in settings.columns.items() if name and not (field == "label" and settings.for_prediction)
@@ -65,7 +65,7 @@ def first_lacking(chosen: Container[str], settings: Settings) -> str | None:
     return next((field for field in ("text", *named) if field not in chosen), None)
 
 
-def missing(field: str, names: Sequence[str], settings: Settings) -> str:
+def missing(field: str, names: Sequence[str], settings: ReadOptions) -> str:
     """The message for a field that no column holds."""
     among = ", ".join(map(quote, names[:20])) + ", ..." * (len(names) > 20)
     if given := settings.columns.get(field):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from charas_fast.data import limits, table
 from charas_fast.data.aspects import BEGIN_MARK, LABEL_MARK
 from charas_fast.data.example import POLARITIES
-from charas_fast.data.records import Record
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.data.table import Cells
 
@@ -30,7 +30,7 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def has_header(source: Source, settings: Settings) -> bool:
+def has_header(source: Source, settings: ReadOptions) -> bool:
     if not (header := _find_header(source, settings)):
         return False
     fields, is_several = header.score
@@ -46,7 +46,7 @@ def has_header(source: Source, settings: Settings) -> bool:
     )
 
 
-def lacks_header(source: Source, settings: Settings) -> bool:
+def lacks_header(source: Source, settings: ReadOptions) -> bool:
     """Whether it is a table all the same, which must not pass for plain lines."""
     if source.suffix in _SUFFIXES or table.is_numbered(settings):
         return True
@@ -55,7 +55,7 @@ def lacks_header(source: Source, settings: Settings) -> bool:
     return any(_regularity(source, delimiter) > 0.6 for delimiter in _DELIMITERS)
 
 
-def read(source: Source, settings: Settings) -> Iterator[Record]:
+def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     dialect: dict[str, Any]
     if not table.is_numbered(settings) and (header := _find_header(source, settings)):
@@ -124,7 +124,7 @@ def _split(lines: Iterable[str], delimiter: str) -> list[list[str]]:
     return [next(csv.reader([re.sub("[\r\n\0]", " ", line)], delimiter=delimiter), []) for line in lines]
 
 
-def _find_header(source: Source, settings: Settings) -> _Header | None:
+def _find_header(source: Source, settings: ReadOptions) -> _Header | None:
     lines = source.head_lines[: table.HEADER_WITHIN]
     tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
     headers = [

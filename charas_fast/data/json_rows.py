@@ -12,8 +12,8 @@ from charas_fast.data import limits
 from charas_fast.data.cells import check_nesting, read_fields, split_row
 from charas_fast.data.columns import choose, field_of, first_lacking, missing, unused_name
 from charas_fast.data.example import quote
-from charas_fast.data.records import BadRow, Record
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import BadRow, FileRow
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
@@ -33,18 +33,18 @@ _decoder = json.JSONDecoder(
 )
 
 
-def is_lines(source: Source, settings: Settings) -> bool:
+def is_lines(source: Source, settings: ReadOptions) -> bool:
     return source.suffix in (".jsonl", ".ndjson") or any(map(_LOOKS_LIKE_A_ROW.search, source.head_lines))
 
 
-def is_document(source: Source, settings: Settings) -> bool:
+def is_document(source: Source, settings: ReadOptions) -> bool:
     text = source.head_text
     if _ARRAY.match(text) or _INDENTED.search(text):
         return True
     return bool(_OBJECT_OF_ROWS.match(text)) and not any(_is_row(line, settings) for line in source.head_lines)
 
 
-def read_lines(source: Source, settings: Settings) -> Iterator[Record]:
+def read_lines(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     read_row = _row_reader(source, settings)
     for number, line in source.filled_lines():
         try:
@@ -57,7 +57,7 @@ def read_lines(source: Source, settings: Settings) -> Iterator[Record]:
             yield from read_row(number, value)
 
 
-def read_document(source: Source, settings: Settings) -> Iterator[Record]:
+def read_document(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     if source.size > limits.JSON_DOCUMENT_BYTES:
         limit = f"{limits.JSON_DOCUMENT_BYTES >> 20} MiB"
         raise InputError(f"{source.name} is a JSON document of more than {limit}; save it as JSON Lines")
@@ -103,7 +103,7 @@ def _entries(text: str) -> Iterator[tuple[int, str | None, Any]]:
         raise json.JSONDecodeError("Extra data", text, at)
 
 
-def _row_reader(source: Source, settings: Settings) -> Callable[[int, Any], list[Record]]:
+def _row_reader(source: Source, settings: ReadOptions) -> Callable[[int, Any], list[FileRow]]:
     @lru_cache(64)
     def choose_keys(keys: tuple[str, ...]) -> dict[str, int]:
         chosen = choose(keys, settings)
@@ -113,7 +113,7 @@ def _row_reader(source: Source, settings: Settings) -> Callable[[int, Any], list
         source.columns.update({field: keys[at] for field, at in chosen.items()})
         return chosen
 
-    def read_row(line: int, value: Any) -> list[Record]:
+    def read_row(line: int, value: Any) -> list[FileRow]:
         columns = {}
         try:
             if not isinstance(value, dict):
@@ -127,7 +127,7 @@ def _row_reader(source: Source, settings: Settings) -> Callable[[int, Any], list
     return read_row
 
 
-def _is_row(line: str, settings: Settings) -> bool:
+def _is_row(line: str, settings: ReadOptions) -> bool:
     try:
         return any(field_of(key, settings) == "text" for key in _decoder.decode(line).keys())  # noqa: SIM118
     except (ValueError, AttributeError, RecursionError):

@@ -4,28 +4,28 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from charas_fast.data import delimited, json_rows, marked, semeval, three_lines, workbook
-from charas_fast.data.records import Record
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     name: str
-    recognise: Callable[[Source, Settings], bool]
-    read: Callable[[Source, Settings], Iterator[Record]]
+    recognise: Callable[[Source, ReadOptions], bool]
+    read: Callable[[Source, ReadOptions], Iterator[FileRow]]
 
 
-_WORKBOOK = Layout("a workbook", workbook.recognise, workbook.read)
+_WORKBOOK = FileLayout("a workbook", workbook.recognise, workbook.read)
 # The first that fits wins, so a layout comes before those whose signs its texts may quote.
 _TEXT_LAYOUTS = (
-    Layout("a table", delimited.has_header, delimited.read),
-    Layout("SemEval XML", semeval.recognise, semeval.read),
-    Layout("a JSON document", json_rows.is_document, json_rows.read_document),
-    Layout("JSON Lines", json_rows.is_lines, json_rows.read_lines),
-    Layout("a table", delimited.lacks_header, delimited.read),
-    Layout("the three-line layout", three_lines.recognise, three_lines.read),
-    Layout("plain lines", lambda source, settings: True, marked.read),
+    FileLayout("a table", delimited.has_header, delimited.read),
+    FileLayout("SemEval XML", semeval.recognise, semeval.read),
+    FileLayout("a JSON document", json_rows.is_document, json_rows.read_document),
+    FileLayout("JSON Lines", json_rows.is_lines, json_rows.read_lines),
+    FileLayout("a table", delimited.lacks_header, delimited.read),
+    FileLayout("the three-line layout", three_lines.recognise, three_lines.read),
+    FileLayout("plain lines", lambda source, settings: True, marked.read),
 )
 _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old Office file (.xls), or one with a password",
@@ -36,7 +36,7 @@ _NOT_READ = {
 }
 
 
-def find_layout(source: Source, settings: Settings) -> Layout:
+def find_layout(source: Source, settings: ReadOptions) -> FileLayout:
     if _WORKBOOK.recognise(source, settings):
         return _WORKBOOK
     kind = next((kind for signature, kind in _NOT_READ.items() if source.head_bytes.startswith(signature)), None)

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from charas_fast.data.aspects import parse_marked
-from charas_fast.data.records import BadRow, Record, Row
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import BadRow, ExampleRow, FileRow
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
 
-def read(source: Source, settings: Settings) -> Iterator[Record]:
+def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     for number, line in source.filled_lines():
         try:
             examples = parse_marked(line)
         except InputError as error:
             yield BadRow(number, str(error), {"text": line})
         else:
-            yield from (Row(number, example) for example in examples)
+            yield from (ExampleRow(number, example) for example in examples)

@@ -7,8 +7,8 @@ from xml.sax import ContentHandler, SAXParseException
 from xml.sax.xmlreader import AttributesImpl, Locator
 
 from charas_fast.data import limits
-from charas_fast.data.records import BadRow, LeftOut, Reason, Record, make_row, merge_repeats
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import BadRow, FileRow, LeftOutRow, Reason, make_row, merge_repeats
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
@@ -33,34 +33,34 @@ class _Sentence:
     opinions: list[_Opinion] = field(default_factory=list)
 
 
-def recognise(source: Source, settings: Settings) -> bool:
+def recognise(source: Source, settings: ReadOptions) -> bool:
     first = source.head_lines[0]
     has_sentences = first.startswith("<") or any(line.startswith("<sentence") for line in source.head_lines)
     return bool(_DOCUMENT_START.match(first) or (has_sentences and _SENTENCE_TAG.search(source.head_text)))
 
 
-def read(source: Source, settings: Settings) -> Iterator[Record]:
+def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     has_aspects = any(opinion.term is not None for sentence in _sentences(source) for opinion in sentence.opinions)
     for sentence in _sentences(source):
         for record in _records(sentence, has_aspects=has_aspects):
             yield replace(record, columns=sentence.columns)
 
 
-def _records(sentence: _Sentence, *, has_aspects: bool) -> Iterator[Record]:
+def _records(sentence: _Sentence, *, has_aspects: bool) -> Iterator[FileRow]:
     text = "".join(sentence.pieces)
     if not has_aspects and (sentence.pieces or not sentence.opinions):
         yield make_row(sentence.line, text)
     elif not sentence.opinions:
-        yield LeftOut(sentence.line, Reason.NO_ASPECT, text)
+        yield LeftOutRow(sentence.line, Reason.NO_ASPECT, text)
     elif len(sentence.opinions) > limits.ASPECTS:
         yield BadRow(sentence.line, f"too many aspects in a text: the limit is {limits.ASPECTS:,}", {"text": text})
     else:  # SemEval-2015/16 lists a span once for each of its categories
         yield from merge_repeats([_record(text, opinion) for opinion in sentence.opinions])
 
 
-def _record(text: str, opinion: _Opinion) -> Record:
+def _record(text: str, opinion: _Opinion) -> FileRow:
     if opinion.term is None:
-        return LeftOut(opinion.line, Reason.NULL_TARGET, text)
+        return LeftOutRow(opinion.line, Reason.NULL_TARGET, text)
     start, end, label = map(opinion.attributes.get, ("from", "to", "polarity"))
     return make_row(opinion.line, text, opinion.term, start, end, label=label)
 

@@ -11,8 +11,8 @@ from charas_fast.data.cells import is_list, read_fields, split_row
 from charas_fast.data.columns import choose, field_of, first_lacking, missing, unused_name
 from charas_fast.data.example import is_bare, quote
 from charas_fast.data.limits import TEXT_CHARACTERS
-from charas_fast.data.records import BadRow, LeftOut, Reason, Record, Row, marks, whole_number
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, Reason, marks, whole_number
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
@@ -32,26 +32,28 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def header_score(values: Sequence[Any], settings: Settings) -> tuple[int, bool]:
+def header_score(values: Sequence[Any], settings: ReadOptions) -> tuple[int, bool]:
     """How like a header a row is: how many fields it names (0 unless the text is one), and if it has several cells."""
     names = [value for value in values if isinstance(value, str) and value.strip()]
     fields = {field_of(name, settings) for name in names} - {None}
     return len(fields) if "text" in fields else 0, len(names) > 1 and not names[1].startswith(" ")
 
 
-def find_header(rows: Iterable[Cells], settings: Settings) -> Cells | None:
+def find_header(rows: Iterable[Cells], settings: ReadOptions) -> Cells | None:
     filled = islice(_filled(rows), HEADER_WITHIN)
     best = max(filled, key=lambda row: header_score(row.values, settings), default=None)
     return best if best and header_score(best.values, settings)[0] else None
 
 
-def is_numbered(settings: Settings) -> bool:
+def is_numbered(settings: ReadOptions) -> bool:
     """Whether columns are given by their place, which means that there is no header."""
     given = [str(name) for name in settings.columns.values() if name != ""]
     return "text" in settings.columns and bool(given) and all(re.fullmatch(r"[1-9]\d{0,3}", name) for name in given)
 
 
-def read(source: Source, settings: Settings, rows: Callable[[], Iterator[Cells]], *, ragged: bool) -> Iterator[Record]:
+def read(
+    source: Source, settings: ReadOptions, rows: Callable[[], Iterator[Cells]], *, ragged: bool
+) -> Iterator[FileRow]:
     """`rows` starts from the top at each call. Unless `ragged`, a row may not be wider than the header."""
     header = _header(source, settings, rows)
     names, chosen = _columns(source, settings, header)
@@ -69,10 +71,10 @@ def read(source: Source, settings: Settings, rows: Callable[[], Iterator[Cells]]
     has_one_column = len(names) - len(unnamed) == 1
     for line, values, fault in _with_gaps(body()) if has_one_column else _filled(body()):
         if not fault and all(map(is_blank, values)):
-            yield LeftOut(line, Reason.BLANK)
+            yield LeftOutRow(line, Reason.BLANK)
             continue
         if len(names) > 1 and list(values) == list(header.values):
-            yield LeftOut(line, Reason.HEADER)
+            yield LeftOutRow(line, Reason.HEADER)
             continue
 
         fields, columns = split_row(names, [*values, *[None] * len(names)][: len(names)], chosen)
@@ -107,7 +109,7 @@ def _first_cell(rows: Iterator[Cells], at: int) -> object:
     return next((cell for row in rows for cell in row.values[at : at + 1] if not is_blank(cell)), None)
 
 
-def _header(source: Source, settings: Settings, rows: Callable[[], Iterator[Cells]]) -> Cells:
+def _header(source: Source, settings: ReadOptions, rows: Callable[[], Iterator[Cells]]) -> Cells:
     top = list(islice(_filled(rows()), HEADER_WITHIN))
     if not top:
         raise InputError(f"{source.name} has no rows that can be read")
@@ -123,7 +125,7 @@ def _header(source: Source, settings: Settings, rows: Callable[[], Iterator[Cell
     raise source.error(widest.line, f"{cause}. Without a header, count them from 1: --columns text=1,label=2")
 
 
-def _columns(source: Source, settings: Settings, header: Cells) -> tuple[list[str], dict[str, int]]:
+def _columns(source: Source, settings: ReadOptions, header: Cells) -> tuple[list[str], dict[str, int]]:
     given = [f"column_{at + 1}" if is_blank(cell) else str(cell).strip() for at, cell in enumerate(header.values)]
     try:
         chosen = choose(given, settings)
@@ -139,8 +141,8 @@ def _columns(source: Source, settings: Settings, header: Cells) -> tuple[list[st
 
 
 def _records(
-    line: int, fields: dict[str, Any], columns: dict[str, Any], settings: Settings, *, has_aspects: bool
-) -> Iterator[Record]:
+    line: int, fields: dict[str, Any], columns: dict[str, Any], settings: ReadOptions, *, has_aspects: bool
+) -> Iterator[FileRow]:
     for name in ("text", "aspect", "text_pair"):
         value = fields.get(name)
         if value is not None:
@@ -150,10 +152,10 @@ def _records(
             yield BadRow(line, cause, fields, columns=columns)
             return
     for record in read_fields(line, _count_stray_spaces(fields), columns, settings):
-        if not isinstance(record, Row):
+        if not isinstance(record, ExampleRow):
             yield record
         elif has_aspects and is_bare(record.example):
-            yield LeftOut(line, Reason.NO_ASPECT, record.example.text, columns=columns)
+            yield LeftOutRow(line, Reason.NO_ASPECT, record.example.text, columns=columns)
         else:
             yield record if settings.for_prediction else _tidied(record)
 
@@ -185,7 +187,7 @@ def _count_stray_spaces(fields: dict[str, Any]) -> dict[str, Any]:
     return {**fields, "start": kept[start], "end": kept[end - 1] + 1}
 
 
-def _tidied(row: Row) -> Row:
+def _tidied(row: ExampleRow) -> ExampleRow:
     example = row.example
     text, pair = _tidy(example.text), example.text_pair and _tidy(example.text_pair)
     if example.start is None or example.end is None:

@@ -7,8 +7,8 @@ from charas_fast.data import limits
 from charas_fast.data.aspects import BEGIN_MARK
 from charas_fast.data.example import POLARITIES, quote
 from charas_fast.data.labels import MAP_ADVICE, LabelMap, read_label
-from charas_fast.data.records import BadRow, Record, make_row
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import BadRow, FileRow, make_row
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[-+−]?\d+(\.\d*)?")
 _POLARITY_OF = {"-1": "negative", "0": "neutral", "1": "positive"}
 
 
-def recognise(source: Source, settings: Settings) -> bool:
+def recognise(source: Source, settings: ReadOptions) -> bool:
     lines = source.head_lines
     if any(_PLACE in line and BEGIN_MARK not in line for line in lines):
         return True
@@ -25,7 +25,7 @@ def recognise(source: Source, settings: Settings) -> bool:
     return len(lines) >= 3 and all(map(_is_label, lines[2::3])) and not any(map(_is_label, lines[::3]))
 
 
-def read(source: Source, settings: Settings) -> Iterator[Record]:
+def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     keeps_numbers = settings.for_prediction or LabelMap(settings.label_map).has_numbers
     first_lines: dict[str, int] = {}  # of each number
     for group in _groups(source):
@@ -63,7 +63,7 @@ def _groups(source: Source) -> Iterator[list[tuple[int, str]]]:
         yield group
 
 
-def _filled(line: int, template: str, aspect: str, label: str) -> Record:
+def _filled(line: int, template: str, aspect: str, label: str) -> FileRow:
     places = template.count(_PLACE)
     try:  # before filling them in, which multiplies the length
         limits.check(

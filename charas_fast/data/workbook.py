@@ -11,8 +11,8 @@ from typing import Any
 
 from charas_fast.data import limits, table
 from charas_fast.data.example import quote
-from charas_fast.data.records import Record
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.data.table import Cells
 from charas_fast.errors import InputError
@@ -26,11 +26,11 @@ def escape(text: str) -> str:
     return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def recognise(source: Source, settings: Settings) -> bool:
+def recognise(source: Source, settings: ReadOptions) -> bool:
     return source.head_bytes.startswith(b"PK\x03\x04")
 
 
-def read(source: Source, settings: Settings) -> Iterator[Record]:
+def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     book = _open(source, data_only=False)
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if settings.sheet is None:

@@ -13,7 +13,7 @@ from charas_fast.errors import InputError
 from charas_fast.inference.spellings import SpellingTable
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
-from charas_fast.models.reading import check_kinds
+from charas_fast.models.text_settings import check_kinds
 from charas_fast.text.layout import Plan, split_by_row
 from charas_fast.text.sampler import TextBatchSampler
 

@@ -25,7 +25,7 @@ def mean_over(rows: Tensor, members: Tensor, offsets: Tensor) -> Tensor:
 class CharAsHead(nn.Module):
     """The paper's Figure 1, from word vectors to logits."""
 
-    stamp: Tensor  # how the texts that trained these weights were read; see reading.py
+    stamp: Tensor  # how the texts that trained these weights were read; see text_settings.py
 
     def __init__(self, config: CharAsCBertConfig, word_size: int, character_size: int) -> None:
         super().__init__()

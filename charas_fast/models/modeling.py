@@ -17,7 +17,14 @@ from charas_fast.errors import InputError
 from charas_fast.models.configuration import CharAsCBertConfig
 from charas_fast.models.encoder import build_encoder, embed_alphabet, load_encoder, refuse_missing
 from charas_fast.models.head import CharAsHead, mean_over
-from charas_fast.models.reading import adopt_reading, adopt_stamp, check_kinds, check_reading, reading_of, stamp_of
+from charas_fast.models.text_settings import (
+    adopt_settings,
+    adopt_stamp,
+    check_kinds,
+    check_settings,
+    settings_of,
+    stamp_of,
+)
 from charas_fast.nn import FocalCrossEntropy
 from charas_fast.text import CharAsProcessor
 from charas_fast.text.layout import Layout
@@ -118,7 +125,7 @@ class CharAsCBert(PreTrainedModel):
                 "this model has no tokenizer, so it cannot read a plain batch or a text: "
                 "use CharAsCBert.from_pretrained, or set model.tokenizer"
             )
-        settings, kept = reading_of(self.config), self._processor
+        settings, kept = settings_of(self.config), self._processor
         if kept is None or kept.tokenizer is not self.tokenizer or kept._settings != settings:
             limit = position_limit(self.config.encoder_config.to_dict())
             self._processor = kept = CharAsProcessor(self.tokenizer, max_length=limit, **vars(settings))
@@ -185,11 +192,11 @@ class CharAsCBert(PreTrainedModel):
                 f"input_ids has shape {list(input_ids.shape)}, but its layout was made for {list(layout.shape)}. The "
                 "processor's batches cannot be cut up, as nn.DataParallel does: use one GPU, or launch with torchrun"
             )
-        check_reading(self.config, layout.settings)
+        check_settings(self.config, layout.settings)
         if not self.training:
             check_kinds(self.config, layout.kinds)
             return
-        adopt_reading(self.config, layout)
+        adopt_settings(self.config, layout)
         if not self._is_stamped:
             self.classifier.stamp.copy_(torch.tensor(stamp_of(self.config)))
             self._is_stamped = True

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from charas_fast.data.columns import fold_name
 from charas_fast.data.example import quote
-from charas_fast.data.records import Record
+from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 from charas_fast.reporting.dates import Order, readings
@@ -27,7 +27,7 @@ class Grouping:
         self._proven: dict[str, set[Order]] = {}  # for each column of this name that has such dates
         self._order: Order | None = None
 
-    def watch(self, records: Iterable[Record]) -> Iterator[Record]:
+    def watch(self, records: Iterable[FileRow]) -> Iterator[FileRow]:
         name = fold_name(self.column)
         for record in records:
             for column, cell in record.columns.items():

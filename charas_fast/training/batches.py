@@ -12,7 +12,7 @@ from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.spans import tags_of
 
 
-class Share(NamedTuple):
+class ProcessBatch(NamedTuple):
     """One process's part of a batch."""
 
     plans: list[Plan]
@@ -44,7 +44,7 @@ class Batches:
     def __len__(self) -> int:
         return len(self._sampler)
 
-    def shares(self, epoch: int, rank: int, processes: int) -> Iterator[Share]:
+    def shares(self, epoch: int, rank: int, processes: int) -> Iterator[ProcessBatch]:
         self._sampler.set_epoch(epoch)
         for batch in self._sampler:
             by_row = groupby(batch, key=lambda index: row_key(self.plans[index].rows[0]))
@@ -52,6 +52,6 @@ class Batches:
             plans = [self.plans[index] for index in ours or batch[:1]]
             tags = [self._tags[passage.pieces] for (passage,) in distinct_rows(plans)] if self._tags else []
             if ours:
-                yield Share(plans, [self._label_ids[index] for index in ours], len(batch), tags)
+                yield ProcessBatch(plans, [self._label_ids[index] for index in ours], len(batch), tags)
             else:  # A process with nothing to do must still join the others' backward pass.
-                yield Share(plans, [NO_LABEL], len(batch), [[NO_LABEL] * len(row) for row in tags])
+                yield ProcessBatch(plans, [NO_LABEL], len(batch), [[NO_LABEL] * len(row) for row in tags])

@@ -21,7 +21,7 @@ from charas_fast.text.layout import Plan, distinct_rows
 from charas_fast.text.processor import NO_LABEL
 from charas_fast.text.spans import likeliest_tags, spans_of
 from charas_fast.training.averaging import WeightAverage
-from charas_fast.training.batches import Batches, Share
+from charas_fast.training.batches import Batches, ProcessBatch
 from charas_fast.training.frozen import FrozenWords
 from charas_fast.training.optimiser import make_optimiser, make_schedule
 from charas_fast.training.recipe import Recipe
@@ -133,7 +133,7 @@ class Loop:
         if on_device is not None:
             torch.get_device_module(device).set_rng_state(on_device, device)
 
-    def _forward(self, share: Share) -> Any:
+    def _forward(self, share: ProcessBatch) -> Any:
         batch = self._processor._collate(share.plans, share.label_ids)
         if self._frozen:
             batch["layout"] = replace(batch["layout"], word_vectors=self._frozen.vectors_for(share.plans))
@@ -144,7 +144,7 @@ class Loop:
         examples = share.whole / self._accelerator.num_processes
         return self._wrapped(**batch.to(self._accelerator.device, non_blocking=True), num_items_in_batch=examples)
 
-    def _shares(self, batches: Batches, epoch: int, description: str) -> Iterator[Share]:
+    def _shares(self, batches: Batches, epoch: int, description: str) -> Iterator[ProcessBatch]:
         accelerator = self._accelerator
         shares = batches.shares(epoch, accelerator.process_index, accelerator.num_processes)
         return track(shares, description, len(batches), show=accelerator.is_main_process)
@@ -159,7 +159,7 @@ class Loop:
         raise InputError(f"{finding} at step {len(self._losses)}: {cause}")
 
 
-def _spans(share: Share, tag_logits: Tensor) -> Iterator[tuple[set[Any], set[Any]]]:
+def _spans(share: ProcessBatch, tag_logits: Tensor) -> Iterator[tuple[set[Any], set[Any]]]:
     """Each passage's true aspects and those found, as ranges of words."""
     each = tag_logits.float().cpu().split([len(tags) for tags in share.tags])
     for (passage,), tags, logits in zip(distinct_rows(share.plans), share.tags, each, strict=True):

@@ -25,12 +25,12 @@ from charas_fast.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
-Record = dict[str, Any]  # what training.json holds; docs/training.md describes it
+RunRecord = dict[str, Any]  # what training.json holds; docs/training.md describes it
 
 CHECKPOINT_SECONDS = 300
 
 
-def describe(recipe: Recipe, data: Data, accelerator: Accelerator) -> Record:
+def describe(recipe: Recipe, data: Data, accelerator: Accelerator) -> RunRecord:
     """The start of a run's record: everything that a resumed run must have in common with it."""
     precision = "fp32" if accelerator.mixed_precision == "no" else str(accelerator.mixed_precision)
     return {
@@ -41,7 +41,7 @@ def describe(recipe: Recipe, data: Data, accelerator: Accelerator) -> Record:
     }
 
 
-def check_same_run(record: Record, earlier: Record, folder: RunFolder) -> None:
+def check_same_run(record: RunRecord, earlier: RunRecord, folder: RunFolder) -> None:
     earlier = {**earlier, "settings": {**asdict(Recipe()), **earlier["settings"]}}  # It may predate a setting.
     differences = [
         f"{name} was {earlier.get(part, {}).get(name)!r}, and is now {value!r}"
@@ -63,7 +63,7 @@ def train(
     *,
     resume: bool,
     build: Callable[[Recipe, Data], CharAsCBert] = make_model,
-) -> Record:
+) -> RunRecord:
     """Train, saving each epoch that is the best so far on validation data. The test data is not scored here."""
     record = describe(recipe, data, accelerator)
     make_repeatable(recipe.seed, accelerator.device)
@@ -109,7 +109,7 @@ class _Checkpoints:
         self._folder, self._loop, self._accelerator = folder, loop, accelerator
         self._saved_at = time.monotonic()
 
-    def restore(self) -> list[Record]:
+    def restore(self) -> list[RunRecord]:
         """Bring the loop to the checkpoint, and return the epochs finished by then."""
         file = self._folder.checkpoint
         if not file.exists():
@@ -123,7 +123,7 @@ class _Checkpoints:
         logger.info("Resuming after step %d.", len(self._loop.losses()))
         return state["epochs"]
 
-    def after_step(self, epochs: list[Record], *, interrupted: bool) -> None:
+    def after_step(self, epochs: list[RunRecord], *, interrupted: bool) -> None:
         is_due = time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
         if self._accelerator.num_processes > 1:  # They save together, or not at all.
             flags = torch.tensor([interrupted, is_due], dtype=torch.float32, device=self._accelerator.device)
@@ -134,20 +134,20 @@ class _Checkpoints:
             logger.info("Stopped and saved after step %d; --resume continues from there.", len(self._loop.losses()))
             raise KeyboardInterrupt
 
-    def save(self, epochs: list[Record]) -> None:
+    def save(self, epochs: list[RunRecord]) -> None:
         state, file = {**self._loop.state(), "epochs": epochs}, self._folder.checkpoint
         if self._accelerator.is_main_process:
             self._folder.write(lambda staging: torch.save(state, staging / file.name), into=file.parent)
         self._saved_at = time.monotonic()
 
 
-def _announce(epoch: Record, epochs: int) -> None:
+def _announce(epoch: RunRecord, epochs: int) -> None:
     valid = epoch["valid"]
     scores = ", ".join(f"{name} {100 * valid[key]:.1f}" for key, name in HEADLINE.items() if key in valid)
     message = "Epoch %d of %d: loss %.3f, validation %s (%.0f s)"
     logger.info(message, epoch["epoch"], epochs, epoch["loss"], scores, epoch["seconds"])
 
 
-def _best(epochs: Sequence[Record]) -> int:
+def _best(epochs: Sequence[RunRecord]) -> int:
     """By macro-F1, plus span F1 if aspects are found. A tie goes to the later epoch."""
     return max((e["valid"]["macro_f1"] + e["valid"].get("span_f1", 0), e["epoch"]) for e in epochs)[1]

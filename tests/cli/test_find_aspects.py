@@ -8,8 +8,8 @@ import pytest
 
 from bench.reviews import join
 from charas_fast import CharAsCBert, Example, Predictor, read_examples
-from charas_fast.data.reading import read_all
-from charas_fast.data.settings import Settings
+from charas_fast.data.ingest import read_all
+from charas_fast.data.options import ReadOptions
 from charas_fast.training.preparation import prepare_data
 from charas_fast.training.recipe import Recipe
 from tests.cli.runs import record, write
@@ -73,7 +73,7 @@ def test_it_learns_to_find_and_judge(train, command, tmp_path):
 @pytest.mark.parametrize("name", FILES)
 def test_conflicts_and_texts_with_no_aspect_are_read_without_a_label(tmp_path, name):
     (tmp_path / name).write_text(FILES[name])
-    assert read_all(tmp_path / name, Settings(require_labels=True, for_finding=True), "train") == [
+    assert read_all(tmp_path / name, ReadOptions(require_labels=True, for_finding=True), "train") == [
         Example("The fan and the lid", "fan", 4, 7, label="negative"),
         Example("The fan and the lid", "lid", 16, 19),
         Example("I came home"),
@@ -151,7 +151,7 @@ def test_a_model_by_its_hugging_face_name(command, saved_model, tmp_path, monkey
 def test_a_text_that_has_lost_an_aspect_is_left_out_whole(tmp_path, caplog, row):
     text = "Cold soup and rude staff"
     (tmp_path / "a.csv").write_text(f"text,aspect,label\n{text},soup,negative\n{text},{row}\nA fine lid,lid,positive\n")
-    settings = Settings(require_labels=True, skip_bad_rows=True, for_finding=True)
+    settings = ReadOptions(require_labels=True, skip_bad_rows=True, for_finding=True)
     assert [example.aspect for example in read_all(tmp_path / "a.csv", settings, "train")] == ["lid"]
     assert "more examples are left out" in caplog.text
 

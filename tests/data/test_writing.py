@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from charas_fast.data import limits
-from charas_fast.data.reading import open_reader
-from charas_fast.data.settings import Settings
+from charas_fast.data.ingest import open_reader
+from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import rename_apart, write_table
 from tests.data.conftest import raises, seeded
 
@@ -42,7 +42,7 @@ texts = st.lists(st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8",
 def test_round_trip(tmp_path, suffix, pairs):
     path = tmp_path / f"out{suffix}"
     write_table([{"text": text, "id": key} for text, key in pairs], ["text", "id"], path)
-    with open_reader(path, Settings(for_prediction=True)) as reader:
+    with open_reader(path, ReadOptions(for_prediction=True)) as reader:
         assert [(row.example.text, row.columns["id"]) for row in reader.checked()] == pairs
 
 

@@ -13,8 +13,8 @@ from charas_fast.data.example import Example, is_bare, lacks_place, quote
 from charas_fast.data.labels import LabelMap, read_label
 from charas_fast.data.layouts import find_layout
 from charas_fast.data.named import NAMES, Split, fetch
-from charas_fast.data.records import CONFLICT, NOT_WHOLE, BadRow, LeftOut, Reason, Record, Row, as_text_alone
-from charas_fast.data.settings import Settings
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.rows import CONFLICT, NOT_WHOLE, BadRow, ExampleRow, FileRow, LeftOutRow, Reason, as_text_alone
 from charas_fast.data.source import Source, display, open_source
 from charas_fast.errors import InputError
 
@@ -51,16 +51,16 @@ def read_examples(
         sheet: A workbook's sheet. By default, the first that has a header.
         keep_conflict: Keep aspects labelled `conflict`, as a class of their own.
     """
-    settings = Settings(columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows)
+    settings = ReadOptions(columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows)
     return read_all(source, settings, split)
 
 
-def read_all(source: str | os.PathLike[str], settings: Settings, split: Split) -> list[Example]:
+def read_all(source: str | os.PathLike[str], settings: ReadOptions, split: Split) -> list[Example]:
     examples: list[Example] = []
     skipped_texts: set[str] = set()
     with open_reader(source, settings, split) as reader:
         for record in reader.checked():
-            if isinstance(record, Row):
+            if isinstance(record, ExampleRow):
                 examples.append(record.example)
             elif isinstance(record, BadRow):
                 skipped_texts.add(str(record.cells.get("text")).strip())
@@ -85,16 +85,16 @@ def _fully_marked(examples: list[Example], skipped_texts: set[str], name: str) -
 class Reader:
     """A file's records, as often as they are asked for, without holding them."""
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(self, source: Source, settings: ReadOptions) -> None:
         self.source, self.settings = source, settings
         self.layout = find_layout(source, settings)
         self.other_columns: dict[str, None] = {}  # in order, once `checked` has run
         self._label_map = LabelMap(settings.label_map)
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[FileRow]:
         return map(self._settled, self.layout.read(self.source, self.settings))
 
-    def checked(self) -> Iterator[Record]:
+    def checked(self) -> Iterator[FileRow]:
         """The records; after the last, a warning for each kind of untidy row, and one error for all the bad ones."""
         bad_rows: list[BadRow] = []
         counts: Counter[str] = Counter()
@@ -108,9 +108,9 @@ class Reader:
                 bad += 1
                 bad_rows += [record][: _BAD_ROWS_SHOWN - len(bad_rows)]
             else:
-                good += isinstance(record, Row)
-                unplaced += isinstance(record, Row) and lacks_place(record.example)
-                for kind in record.warnings if isinstance(record, Row) else [f"{record.reason.value} left out"]:
+                good += isinstance(record, ExampleRow)
+                unplaced += isinstance(record, ExampleRow) and lacks_place(record.example)
+                for kind in record.warnings if isinstance(record, ExampleRow) else [f"{record.reason.value} left out"]:
                     counts[kind] += 1
                     lines[kind] += [record.line][: _LINES_SHOWN - len(lines[kind])]
             yield record
@@ -151,9 +151,9 @@ class Reader:
             )
         logger.warning("skipped %s:\n%s", count, listing)
 
-    def _settled(self, record: Record) -> Record:
+    def _settled(self, record: FileRow) -> FileRow:
         """The record with its label renamed, required, or found to be `conflict`."""
-        if not isinstance(record, Row):
+        if not isinstance(record, ExampleRow):
             return as_text_alone(record) if self.settings.for_finding else record
         example, settings = record.example, self.settings
         if example.label is None:
@@ -168,20 +168,20 @@ class Reader:
         if example.aspect is not None and label.lower() == CONFLICT:
             if not settings.keep_conflict:
                 unlabelled = replace(record, example=replace(example, label=None))
-                return unlabelled if settings.for_finding else LeftOut(record.line, Reason.CONFLICT)
+                return unlabelled if settings.for_finding else LeftOutRow(record.line, Reason.CONFLICT)
             label = CONFLICT
         return record if label == example.label else replace(record, example=replace(example, label=label))
 
 
-def is_unanswered(record: Record) -> bool:
+def is_unanswered(record: FileRow) -> bool:
     """Whether this is a row that a model cannot be asked about, though nothing is wrong with the file."""
-    if isinstance(record, LeftOut):
+    if isinstance(record, LeftOutRow):
         return record.reason in (Reason.BLANK, Reason.NO_ASPECT, Reason.NULL_TARGET)
     return isinstance(record, BadRow) and record.is_blank
 
 
 @contextmanager
-def open_reader(source: str | os.PathLike[str], settings: Settings, split: Split = "train") -> Iterator[Reader]:
+def open_reader(source: str | os.PathLike[str], settings: ReadOptions, split: Split = "train") -> Iterator[Reader]:
     with open_source(_resolve(source, split)) as opened:
         yield Reader(opened, settings)
 

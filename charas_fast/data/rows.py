@@ -29,13 +29,13 @@ class Reason(Enum):
 
 
 @dataclass(frozen=True)
-class _Record:
+class _Numbered:
     line: int
     columns: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # the row's other cells, such as its id
 
 
 @dataclass(frozen=True)
-class Row(_Record):
+class ExampleRow(_Numbered):
     """An example. Each warning names a kind of row, in the plural, so that rows can be counted by it."""
 
     example: Example
@@ -43,7 +43,7 @@ class Row(_Record):
 
 
 @dataclass(frozen=True)
-class LeftOut(_Record):
+class LeftOutRow(_Numbered):
     """A sound row that makes no example to learn from or to score. Its text may still be asked about."""
 
     reason: Reason
@@ -51,7 +51,7 @@ class LeftOut(_Record):
 
 
 @dataclass(frozen=True)
-class BadRow(_Record):
+class BadRow(_Numbered):
     cause: str
     cells: Mapping[str, Any] = field(default_factory=dict)  # what it has of an example's fields
 
@@ -60,7 +60,7 @@ class BadRow(_Record):
         return self.cause == _BLANK_TEXT
 
 
-Record = Row | LeftOut | BadRow
+FileRow = ExampleRow | LeftOutRow | BadRow
 
 
 def make_row(
@@ -72,7 +72,7 @@ def make_row(
     text_pair: Any = None,
     label: Any = None,
     ordinal: Any = None,
-) -> Row | BadRow:
+) -> ExampleRow | BadRow:
     """Make an example of a row's values as a file holds them, finding or mending its offsets where that is safe."""
     try:
         if text is None or (isinstance(text, str) and not text.strip()):
@@ -81,33 +81,35 @@ def make_row(
             limits.check(len(part) if isinstance(part, str) else 0, limits.TEXT_CHARACTERS, "characters in a text")
         first, last, nth = whole_number("start", start), whole_number("end", end), whole_number("ordinal", ordinal)
         if aspect is None or (first is None) != (last is None):
-            return Row(line, Example(text, aspect, first, last, text_pair, read_label(label)))
-        return Row(line, *_place(Example(text, aspect, text_pair=text_pair, label=read_label(label)), first, last, nth))
+            return ExampleRow(line, Example(text, aspect, first, last, text_pair, read_label(label)))
+        return ExampleRow(
+            line, *_place(Example(text, aspect, text_pair=text_pair, label=read_label(label)), first, last, nth)
+        )
     except InputError as error:
         return BadRow(
             line, str(error), {"text": text, "text_pair": text_pair, "aspect": aspect, "start": start, "end": end}
         )
 
 
-def as_text_alone(record: Record) -> Record:
+def as_text_alone(record: FileRow) -> FileRow:
     """The row of a text that a file lists with no aspect. Any other record comes back as it is."""
-    if isinstance(record, LeftOut) and record.reason in (Reason.NO_ASPECT, Reason.NULL_TARGET):
+    if isinstance(record, LeftOutRow) and record.reason in (Reason.NO_ASPECT, Reason.NULL_TARGET):
         row = make_row(record.line, record.text)
-        return replace(row, columns=record.columns) if isinstance(row, Row) else record
+        return replace(row, columns=record.columns) if isinstance(row, ExampleRow) else record
     return record
 
 
-def merge_repeats(records: Sequence[Record]) -> Iterator[Record]:
+def merge_repeats(records: Sequence[FileRow]) -> Iterator[FileRow]:
     """Keep the first of a text's rows that mark one span. If their labels differ, its label is `conflict`."""
     labels: dict[Example, set[object]] = {}
     for record in records:
-        if isinstance(record, Row):
+        if isinstance(record, ExampleRow):
             labels.setdefault(replace(record.example, label=None), set()).add(record.example.label)
     for record in records:
-        if not isinstance(record, Row):
+        if not isinstance(record, ExampleRow):
             yield record
         elif (given := labels.pop(replace(record.example, label=None), None)) is None:
-            yield LeftOut(record.line, Reason.REPEAT)
+            yield LeftOutRow(record.line, Reason.REPEAT)
         else:
             yield replace(record, example=replace(record.example, label=CONFLICT)) if len(given) > 1 else record
 

@@ -53,7 +53,7 @@ _TASKS = {
 }
 
 
-def write_report(record: dict[str, Any], folder: Path) -> None:
+def write_summary_files(record: dict[str, Any], folder: Path) -> None:
     parts = {"validation": record["epochs"][record["kept_epoch"] - 1]["valid"], "test": record["test"]}
     parts = {name: scores for name, scores in parts.items() if scores}
     write_record(record, folder)

@@ -10,7 +10,7 @@ FIELDS = ("text", "aspect", "start", "end", "ordinal", "text_pair", "label")
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReadOptions:
     """See `read_examples`.
 
     With `for_prediction`, labels are columns like any other, and no text is tidied. With `for_finding`, a text with no

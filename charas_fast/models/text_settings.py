@@ -18,13 +18,13 @@ _NEVER_TRAINED_ON = {
 }
 
 
-def reading_of(config: CharAsCBertConfig) -> TextSettings:
+def settings_of(config: CharAsCBertConfig) -> TextSettings:
     """How the model reads texts, with the defaults for what a fresh one leaves open."""
     constructions = shipped_constructions() if config.constructions is None else tuple(config.constructions)
     return TextSettings(config.pairing or "joint", config.tagger or "lexicon", constructions, label_names(config))
 
 
-def check_reading(config: CharAsCBertConfig, settings: TextSettings) -> None:
+def check_settings(config: CharAsCBertConfig, settings: TextSettings) -> None:
     """Refuse a batch that was read in another way than the model's own."""
     for name, theirs in _choices(settings).items():
         ours = getattr(config, name)
@@ -46,7 +46,7 @@ def check_kinds(config: CharAsCBertConfig, kinds: tuple[str, ...]) -> None:
             raise InputError(_NEVER_TRAINED_ON[kind])
 
 
-def adopt_reading(config: CharAsCBertConfig, layout: Layout) -> None:
+def adopt_settings(config: CharAsCBertConfig, layout: Layout) -> None:
     """Record how a training batch was read, so that the saved model reads texts in the same way."""
     settings = layout.settings
     for name, value in _choices(settings).items():
@@ -61,7 +61,7 @@ def adopt_reading(config: CharAsCBertConfig, layout: Layout) -> None:
 
 def stamp_of(config: CharAsCBertConfig) -> list[int]:
     """The reading as three numbers, for weights that travel without their configuration, as a PEFT adapter's do."""
-    settings = reading_of(config)
+    settings = settings_of(config)
     checksum = zlib.crc32("\n".join(settings.constructions).encode())
     return [1 + PAIRINGS.index(settings.pairing), 1 + TAGGERS.index(settings.tagger), checksum]
 
@@ -73,7 +73,7 @@ def adopt_stamp(config: CharAsCBertConfig, stamp: list[int]) -> None:
     config.pairing, config.tagger = PAIRINGS[stamp[0] - 1], TAGGERS[stamp[1] - 1]
     if stamp != stamp_of(config):
         raise InputError("these weights were trained with other constructions; pass them as constructions=")
-    config.constructions = list(reading_of(config).constructions)
+    config.constructions = list(settings_of(config).constructions)
 
 
 def _choices(settings: TextSettings) -> dict[str, object]:
