@@ -35,7 +35,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
     preset: Annotated[
         Literal["default", "paper"],
-        typer.Option("--recipe", help="ReadOptions to start from; other options change them."),
+        typer.Option("--recipe", help="Settings to start from; other options change them."),
     ] = "default",
     encoder: Annotated[str, typer.Option(help="A Hugging Face name, or a folder.")] = Recipe.encoder,
     epochs: Annotated[int, typer.Option(min=1, help="The best of them on validation data is kept.")] = Recipe.epochs,
