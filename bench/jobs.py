@@ -12,6 +12,7 @@ from bench.baselines.encoder_only import without_head
 from charas_fast import CharAsCBert, Example, Predictor
 from charas_fast.text.characters import spell
 from charas_fast.text.sampler import TextBatchSampler
+from charas_fast.text.sentences import sentences_of
 
 ENCODERS = {"bert-base": "google-bert/bert-base-uncased", "MiniLM": "sentence-transformers/all-MiniLM-L6-v2"}
 LABELS = ["negative", "neutral", "positive"]
@@ -59,10 +60,8 @@ def make_job(name: str, encoder: str, device: str) -> Job:
 
 def forget_texts(model: CharAsCBert) -> None:
     """Empty the caches of texts, so that the next call prepares them as if they were new."""
-    featuriser = model.processor()._planner.featuriser
-    for memo in (featuriser.tokenise, featuriser.words, featuriser.passage):
-        memo.clear()
-    featuriser.split_words._surface.cache_clear()
+    model.processor().planner.featuriser.forget()
+    sentences_of.clear()
     spell.cache_clear()
 
 

@@ -8,9 +8,11 @@ import torch
 from transformers import BertConfig
 
 from charas_fast import CharAsCBert, CharAsCBertConfig, read_examples
+from charas_fast.models.inputs import as_tensors
 from charas_fast.text.constructions import Inventory, shipped_constructions
-from charas_fast.text.layout import Plan, pack
+from charas_fast.text.packing import pack
 from charas_fast.text.passages import make_passage
+from charas_fast.text.plans import Plan
 from charas_fast.text.settings import TextSettings
 from charas_fast.text.tags import Unit
 from charas_fast.text.template import Template
@@ -47,4 +49,5 @@ def sample_batches(count: int, size: int = 32) -> list[dict[str, Any]]:
         plans.append(Plan(((make_passage(pieces, words, units, inventory),),), range(len(words)), aspect))
     labels = torch.tensor([LABELS.index(str(example.label)) for example in examples])
     starts = range(0, len(plans), size)
-    return [{"labels": labels[at : at + size], **pack(plans[at : at + size], template, settings)} for at in starts]
+    inputs = [as_tensors(pack(plans[at : at + size], template), template.padding, settings) for at in starts]
+    return [{"labels": part, **batch} for part, batch in zip(labels.split(size), inputs, strict=True)]

@@ -130,7 +130,7 @@ def test_where_the_time_goes(device, record, benchmark, encoder):
             optimiser.zero_grad()
 
         for part, call in (
-            ("encoder", lambda: kept.update(words=model._encode(**inputs)[0])),
+            ("encoder", lambda: kept.update(words=model.encode_words(**inputs)[0])),
             ("head", head),
             ("encoder", lambda: kept["words"].backward(kept["cut"].grad)),
             ("clipping and AdamW", update),

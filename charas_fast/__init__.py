@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from charas_fast.errors import InputError
     from charas_fast.inference import Prediction, Predictor
     from charas_fast.models import CharAsCBert, CharAsCBertConfig
-    from charas_fast.text import CharAsProcessor
+    from charas_fast.models.processor import CharAsProcessor
+    from charas_fast.reporting.report import Report
+    from charas_fast.training.job import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,20 +25,24 @@ __all__ = [
     "InputError",
     "Prediction",
     "Predictor",
+    "Report",
     "nn",
     "ops",
     "read_examples",
+    "train",
 ]
 
 _HOMES = {
     "CharAsCBert": "models",
     "CharAsCBertConfig": "models",
-    "CharAsProcessor": "text",
+    "CharAsProcessor": "models.processor",
     "Example": "data",
     "InputError": "errors",
     "Prediction": "inference",
     "Predictor": "inference",
+    "Report": "reporting.report",
     "read_examples": "data",
+    "train": "training.job",
 }
 
 

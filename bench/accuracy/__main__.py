@@ -22,7 +22,7 @@ from bench.accuracy.grid import PARTS, experiments
 from bench.records import describe_machine
 from charas_fast.cli.loading import hide_weight_bars
 from charas_fast.errors import InputError
-from charas_fast.inference.hardware import choose_device
+from charas_fast.models.hardware import choose_device
 
 logger = logging.getLogger("charas_fast.bench")
 

@@ -5,11 +5,11 @@ from torch.nn.functional import embedding_bag
 
 from charas_fast import CharAsCBert
 from charas_fast.models.head import CharAsHead
-from charas_fast.text.layout import Layout
+from charas_fast.models.inputs import HeadInputs
 
 
 class MaxPooledHead(CharAsHead):
-    def pool(self, fused: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+    def pool(self, fused: Tensor, layout: HeadInputs) -> tuple[Tensor, Tensor]:
         u = embedding_bag(layout.a_words, fused, layout.a_offsets, mode="max", include_last_offset=True)
         return u, embedding_bag(layout.b_words, fused, layout.b_offsets, mode="max", include_last_offset=True)
 

@@ -39,7 +39,7 @@ def train_and_score(experiment: Experiment, path: Path) -> Row:
     accelerator, is_resumed, started = make_accelerator(recipe), folder.checkpoint.exists(), time.process_time()
     if is_resumed:
         run.check_same_run(run.describe(recipe, data, accelerator), folder.read_record() or {"settings": {}}, folder)
-    record = run.train(recipe, accelerator, data, folder, resume=is_resumed, build=build)
+    record = run.fit(recipe, accelerator, data, folder, resume=is_resumed, build=build)
     cpu_seconds = None if is_resumed else round(time.process_time() - started)
     accelerator.free_memory()
 
@@ -63,6 +63,6 @@ def _read(name: str, split: Split, recipe: Recipe) -> list[Example]:
 
 def _changed(model: CharAsCBert, name: str) -> CharAsCBert:
     if name == OURS or name in TAG_WEIGHTS:
-        model._tag_weight = TAG_WEIGHTS.get(name, model._tag_weight)
+        model.tag_weight = TAG_WEIGHTS.get(name, model.tag_weight)
         return model
     return with_max_pooling(model) if name == MAX_POOLING else with_head(model, HEADS[name])

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from bench.baselines.model import HIDDEN, Head, MarkedWords, Source
+from charas_fast.models.inputs import HeadInputs
 from charas_fast.models.stand_ins import padded_places, run_packed
-from charas_fast.text.layout import Layout
 
 
 class AttentionPooling(nn.Module):
@@ -34,7 +34,7 @@ class SelfAtt(Head):
         self.pooling = AttentionPooling(2 * HIDDEN, hops)
         self.mix = nn.Linear(2 * HIDDEN * hops, HIDDEN)
 
-    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source) -> Tensor:
         states = run_packed(self.lstm, self.marked(words, layout), layout.a_offsets)
         return self.readout(self.mix(self.pooling(states, layout.a_offsets)).relu())
 
@@ -48,7 +48,7 @@ class SbertAtt(Head):
         super().__init__(3 * width, labels)
         self.pooling = AttentionPooling(width, hops=1)
 
-    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source) -> Tensor:
         u = self.pooling(embedding(layout.a_words, words), layout.a_offsets)
         v = self.pooling(embedding(layout.b_words, words), layout.b_offsets)
         return self.readout(torch.cat([u, v, (u - v).abs()], dim=1))

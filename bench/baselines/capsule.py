@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from bench.baselines.model import Head, MarkedWords, Source, owners
+from charas_fast.models.inputs import HeadInputs
 from charas_fast.models.stand_ins import shifted
-from charas_fast.text.layout import Layout
 
 _FILTERS, _CAPSULES, _SIZE, _ROUNDS = 32, 8, 16, 3
 
@@ -63,6 +63,6 @@ class CapsuleB(Head):
         self.marked = MarkedWords(width)
         self.branches = nn.ModuleList(_Branch(width, labels, gram) for gram in (3, 4, 5))
 
-    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source) -> Tensor:
         x = self.marked(words, layout)
         return 10 * torch.stack([branch(x, layout.a_offsets) for branch in self.branches]).mean(0)

@@ -6,13 +6,13 @@ from torch.nn.functional import embedding
 from bench.baselines.model import Head, Source
 from charas_fast import CharAsCBert
 from charas_fast.models.head import mean_over
-from charas_fast.text.layout import Layout
+from charas_fast.models.inputs import HeadInputs
 
 
 class AspectMean(Head):
     """The mean over the aspect's words, then a Linear."""
 
-    def forward(self, words: Tensor, layout: Layout, source: Source | None = None) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source | None = None) -> Tensor:
         return self.readout(mean_over(words, layout.b_words, layout.b_offsets))
 
 
@@ -25,7 +25,7 @@ class Pairs(Head):
         super().__init__(width, labels)
         self.pooler = nn.Linear(width, width)
 
-    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source) -> Tensor:
         first_pieces = layout.pieces[layout.piece_offsets[layout.a_words[layout.a_offsets[:-1]]]]
         rows = first_pieces // source.states.shape[1]  # Two equal examples share a row.
         return self.readout(self.pooler(embedding(rows, source.states[:, 0])).tanh())

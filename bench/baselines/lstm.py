@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from bench.baselines.model import HIDDEN, Head, MarkedWords, Source
+from charas_fast.models.inputs import HeadInputs
 from charas_fast.models.stand_ins import run_packed, shifted
-from charas_fast.text.layout import Layout
 
 
 class LSTM(Head):
@@ -17,7 +17,7 @@ class LSTM(Head):
         self.marked = MarkedWords(width)
         self.lstm = nn.LSTM(read_width or width, HIDDEN)
 
-    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source) -> Tensor:
         offsets = layout.a_offsets
         states = run_packed(self.lstm, self.read(self.marked(words, layout), offsets), offsets)
         return self.readout(embedding(offsets[1:] - 1, states))
@@ -46,7 +46,7 @@ class BertLSTM(Head):
         super().__init__(2 * HIDDEN, labels)
         self.lstm = nn.LSTM(width, HIDDEN, bidirectional=True)
 
-    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source) -> Tensor:
         offsets = layout.a_offsets
         forwards, backwards = run_packed(self.lstm, embedding(layout.a_words, words), offsets).chunk(2, dim=1)
         return self.readout(torch.cat([embedding(offsets[1:] - 1, forwards), embedding(offsets[:-1], backwards)], 1))

@@ -8,7 +8,7 @@ from torch.nn.functional import embedding
 from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
 
 from charas_fast import CharAsCBert
-from charas_fast.text.layout import Layout
+from charas_fast.models.inputs import HeadInputs
 from charas_fast.text.pairings import Planner
 
 HIDDEN, DROPOUT = 300, 0.25  # the paper's, for its own model
@@ -44,7 +44,7 @@ class MarkedWords(nn.Module):
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(DROPOUT)
         self.mark = nn.Parameter(torch.randn(width))
 
-    def forward(self, words: Tensor, layout: Layout) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs) -> Tensor:
         """Packed rows, with `layout.a_offsets` for their offsets."""
         a, b = (
             owners(offsets) * len(words) + members
@@ -72,9 +72,9 @@ class StaticEncoder(nn.Module):
 class Baseline(CharAsCBert):
     def forward(self, labels: Any = None, num_items_in_batch: Any = None, **batch: Any) -> Any:  # type: ignore[override]
         batch.pop("return_dict", None)
-        words, encoded = self._encode(**batch)
+        words, encoded = self.encode_words(**batch)
         states: Any = encoded.last_hidden_state
-        source = Source(states, batch["input_ids"], batch["attention_mask"], self.processor()._planner)
+        source = Source(states, batch["input_ids"], batch["attention_mask"], self.processor().planner)
         logits = self.classifier(words, batch["layout"], source)
         loss: Any = None if labels is None else self._loss(logits, labels, num_items_in_batch)
         return SequenceClassifierOutput(loss, logits)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from bench.baselines.model import HIDDEN, Head, MarkedWords, Source
-from charas_fast.text.layout import Layout
+from charas_fast.models.inputs import HeadInputs
 from charas_fast.text.tags import Unit
 
 
@@ -19,7 +19,7 @@ class TreeLSTM(Head):
         self.node_gates = nn.Linear(HIDDEN, 3 * HIDDEN)
         self.forget_gate = nn.Linear(HIDDEN, HIDDEN)
 
-    def forward(self, words: Tensor, layout: Layout, source: Source) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs, source: Source) -> Tensor:
         trees = _trees(layout, source)
         units = [unit for tree in trees for unit in tree]
         sizes = torch.tensor([unit.end - unit.start for unit in units], device=words.device)
@@ -45,11 +45,11 @@ def _cell(gates: Tensor, remembered: Tensor | int) -> Tensor:
     return torch.cat([leave.sigmoid() * memory.tanh(), memory], dim=1)
 
 
-def _trees(layout: Layout, source: Source) -> list[list[Unit]]:
+def _trees(layout: HeadInputs, source: Source) -> list[list[Unit]]:
     """The units of each example's text."""
     featuriser, rows = (
         source.planner.featuriser,
-        source.planner.ask_batch(source.input_ids, source.attention_mask, None),
+        source.planner.split_batch(source.input_ids.cpu().numpy(), source.attention_mask.cpu().numpy(), None),
     )
     units = [featuriser.units(featuriser.words(row.text)) for row in rows]
     passages = torch.searchsorted(layout.passage_offsets, layout.a_words[layout.a_offsets[:-1]], right=True) - 1

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from charas_fast.cli import options
-from charas_fast.cli.output import check_file, write_lines, write_rows
+from charas_fast.cli.output import write_lines, write_rows
 from charas_fast.data import Example
+from charas_fast.data.destinations import check_destination
 from charas_fast.data.example import quote
 from charas_fast.data.ingest import Reader, open_reader
 from charas_fast.data.labels import describe_miss, near_misses
@@ -39,7 +40,7 @@ def data(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Show how a file is read, its label counts and its problems. With --out, convert it."""
-    check_file(out, overwrite=overwrite)
+    check_destination(out, overwrite=overwrite)
     format_of(out)
     how = options.read_options(columns, label_map, sheet, keep_conflict)
     with open_reader(source, ReadOptions(**how, skip_bad_rows=skip_bad_rows), split) as reader:

@@ -15,7 +15,7 @@ def doctor() -> None:
     """Show versions, and for each back end whether it runs, why not, and its error against the reference."""
     import torch
 
-    from charas_fast.inference.hardware import choose_device, choose_precision
+    from charas_fast.models.hardware import choose_device, choose_precision
     from charas_fast.ops.backends.choice import FUSED_BACKENDS, backend_for
     from charas_fast.ops.selftest import TOLERANCE, errors_against_reference
 

@@ -1,7 +1,7 @@
 """`charas-fast explain`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -11,13 +11,8 @@ from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import to_json, write_lines
 from charas_fast.data.aspects import parse_marked
-from charas_fast.data.example import Example, is_bare, quote
-from charas_fast.errors import InputError
+from charas_fast.inference.explanation import Explanation, explain_aspects
 from charas_fast.terminal import defuse
-
-if TYPE_CHECKING:
-    from charas_fast.inference import Predictor
-    from charas_fast.inference.explanation import Explanation
 
 _STRONGEST = 5
 
@@ -32,14 +27,7 @@ def explain(
 ) -> None:
     """Colour each word by its contribution to the label, and list the constructions found."""
     examples = parse_marked(text)
-    predictor = load_predictor(model, device, by_sentence=by_sentence)
-    if predictor.model.config.task == "aspect" and is_bare(examples[0]):
-        examples = _found(predictor, examples[0].text)
-
-    from charas_fast.inference import explanation
-
-    for example in examples:
-        found = explanation.explain(predictor, example)
+    for found in explain_aspects(load_predictor(model, device, by_sentence=by_sentence), examples):
         if as_json:
             words = [word._asdict() for word in found.words]
             matches = [{"construction": name, "slots": slots} for name, slots in found.constructions]
@@ -48,16 +36,7 @@ def explain(
             _show(found, constructions)
 
 
-def _found(predictor: "Predictor", text: str) -> list[Example]:
-    advice = "mark one, as in 'The [B-ASP]fan[E-ASP] is loud'"
-    if not predictor.finds_aspects:
-        raise InputError(f"this model judges aspects, and does not find them; {advice}")
-    if not (aspects := predictor.find([text])[0]):
-        raise InputError(f"the model finds no aspect in {quote(text)}; {advice}")
-    return [Example(text, start=found.start, end=found.end) for found in aspects]
-
-
-def _show(found: "Explanation", most: int) -> None:
+def _show(found: Explanation, most: int) -> None:
     console, answer = Console(highlight=False, soft_wrap=True), found.prediction
     subject = "" if answer.aspect is None else f"{answer.aspect}: "
     console.print(Text(defuse(f"{subject}{answer.label} ({answer.probabilities[answer.label]:.0%})"), "bold"))
@@ -74,7 +53,7 @@ def _show(found: "Explanation", most: int) -> None:
     console.print()
 
 
-def _coloured(found: "Explanation") -> Text:
+def _coloured(found: Explanation) -> Text:
     answer, line = found.prediction, Text()
     largest = max((abs(word.value) for word in found.words), default=0) or 1
     shown = found.words[0].start if found.words else 0

@@ -1,27 +1,21 @@
 """Opens a saved model for a subcommand."""
 
 import logging
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from charas_fast.inference import Predictor
+from charas_fast.inference import Predictor
 
 logger = logging.getLogger(__name__)
 
 
 def load_predictor(
     model: str, device: str | None, batch_size: int = 64, precision: str = "fp32", by_sentence: bool | None = None
-) -> "Predictor":
+) -> Predictor:
     """Load it, and say where it will run."""
-    from charas_fast.inference import Predictor
-    from charas_fast.ops.backends.choice import backend_for
-
     hide_weight_bars()
     predictor = Predictor.load(
         model, device=device, batch_size=batch_size, precision=precision, by_sentence=by_sentence
     )
-    loaded = predictor.model
-    logger.info("Device: %s. Back end: %s.", loaded.device, backend_for(loaded.device.type, loaded.dtype))
+    logger.info("%s", predictor.engine.describe())
     return predictor
 
 

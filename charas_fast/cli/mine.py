@@ -6,11 +6,10 @@ from typing import Annotated
 import typer
 
 from charas_fast.cli import options
-from charas_fast.cli.output import check_file, write_lines
-from charas_fast.data.ingest import read_all
+from charas_fast.cli.output import write_lines
+from charas_fast.data.destinations import check_destination
 from charas_fast.data.options import ReadOptions
-from charas_fast.errors import InputError
-from charas_fast.terminal import track
+from charas_fast.training.mining import mine_constructions
 from charas_fast.training.recipe import Recipe
 
 
@@ -26,18 +25,6 @@ def mine(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """List the constructions that occur in the most texts, for `train --constructions`."""
-    check_file(out, overwrite=overwrite)
-    # As for prediction, since labels play no part.
-    settings = ReadOptions(
-        **options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows, for_prediction=True
-    )
-    examples = [example for source in data for example in read_all(source, settings, "train")]
-    texts = list(dict.fromkeys(text for example in examples for text in (example.text, example.text_pair) if text))
-
-    from charas_fast.text import CharAsProcessor, constructions
-
-    processor = CharAsProcessor.from_pretrained(encoder, tagger=tagger)
-    found = constructions.mine(map(processor._unit_symbols, track(texts, "mining", len(texts))), size)
-    if not found:
-        raise InputError("no text is long enough to hold a construction, which has three slots")
-    write_lines(found, out)
+    check_destination(out, overwrite=overwrite)
+    how = ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows)
+    write_lines(mine_constructions(data, how, size, encoder, tagger), out)

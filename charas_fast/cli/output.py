@@ -4,7 +4,6 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,25 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from charas_fast.data.writing import drafting, format_of, to_json, write_table
-from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 
 if TYPE_CHECKING:
     from charas_fast.inference.metrics import Scores
-
-
-def check_file(path: Path | None, *, overwrite: bool, flag: str = "--out") -> None:
-    """Refuse, before any work, an output that is taken or has no folder."""
-    if path is None:
-        return
-    with suppress(FileNotFoundError, NotADirectoryError):
-        path.stat()  # A loop of links, or too long a name, raises here.
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; {flag} names a file")
-    if path.is_file() and not overwrite:
-        raise InputError(f"{path} exists; choose another {flag}, or pass --overwrite")
-    if not path.absolute().parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def write_lines(lines: Iterable[str], path: Path | None = None) -> None:

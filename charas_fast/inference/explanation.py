@@ -1,12 +1,17 @@
 """Why a model gave its label: what hiding each word does to that label's odds."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
+import numpy as np
 
-from charas_fast.data import Example
+from charas_fast.data.example import Example, is_bare, quote
+from charas_fast.errors import InputError
 from charas_fast.inference.predictor import Prediction, Predictor
+from charas_fast.inference.scoring import Scorer
+from charas_fast.inference.tasks import HOW_TO_MARK, admitted
+from charas_fast.text.sentences import narrowed
 
 
 class Contribution(NamedTuple):
@@ -24,30 +29,38 @@ class Explanation:
     constructions: list[tuple[str, list[str]]]  # each match, with the words in its three slots
 
 
+def explain_aspects(predictor: Predictor, examples: Sequence[Example]) -> Iterator[Explanation]:
+    """Explain the examples of one text. If it marks no aspect and the model judges them, those that it finds."""
+    if predictor.engine.traits.task == "aspect" and is_bare(examples[0]):
+        text = examples[0].text
+        if not predictor.finds_aspects:
+            raise InputError(f"this model judges aspects, and does not find them; {HOW_TO_MARK}")
+        if not (examples := [Example(text, start=found.start, end=found.end) for found in predictor.find([text])[0]]):
+            raise InputError(f"the model finds no aspect in {quote(text)}; {HOW_TO_MARK}")
+    return (explain(predictor, example) for example in examples)
+
+
 def explain(predictor: Predictor, example: Example) -> Explanation:
     """Run the model once more for each word, with the mask piece in its place.
 
     The encoder spreads every word over the others' vectors, so a gradient taken in the head would mostly credit the
     aspect's own words. Masking the input shows the words that the answer really rests on.
     """
-    example = predictor._checked(example)
+    engine = predictor.engine
+    traits, planner = engine.traits, engine.planner
+    example, featuriser = admitted(example, traits), planner.featuriser
     (prediction,) = predictor.predict([example])
-    processor = predictor.model.processor()
-    planner, featuriser = processor._planner, processor._planner.featuriser
-    shown, shift = predictor._in_view(example)
-    whole = planner.ask(shown)
-    question = planner.focus(whole)
-    skipped = planner.pieces_skipped(whole)
-    spans = (featuriser.tokenise(shown.text)[1][skipped:] + shift).tolist()
-    words, pieces = featuriser.words(question.text), question.text
+    shown, shift = narrowed(example) if predictor.by_sentence else (example, 0)
+    whole = planner.tokenise(shown)
+    focused = planner.focus(whole)
+    spans = (featuriser.tokenise(shown.text)[1][planner.pieces_skipped(whole) :] + shift).tolist()
+    words, pieces = featuriser.words(focused.text), focused.text
 
-    tokenizer = processor.tokenizer
-    mask = tokenizer.unk_token_id if tokenizer.mask_token_id is None else tokenizer.mask_token_id
-    masked = [pieces[: word.start] + (mask,) * (word.end - word.start) + pieces[word.end :] for word in words]
-    plans = [planner.plan(question._replace(text=text)) for text in (pieces, *masked)]
-    logits = predictor._passes().logits(plans)
-    is_label = torch.arange(logits.shape[1]) == predictor.labels.index(prediction.label)
-    odds = logits[:, is_label][:, 0] - logits[:, ~is_label].logsumexp(1)
+    masked = [pieces[: w.start] + (featuriser.mask,) * (w.end - w.start) + pieces[w.end :] for w in words]
+    plans = [planner.plan_tokenised(focused._replace(text=text)) for text in (pieces, *masked)]
+    logits = Scorer(engine, predictor.batch_size).logits(plans)
+    label = traits.labels.index(prediction.label)
+    odds = logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)
     contributions = [
         Contribution(spans[word.start][0], spans[word.end - 1][1], value)
         for word, value in zip(words, (odds[0] - odds[1:]).tolist(), strict=True)

@@ -2,17 +2,15 @@
 
 import unicodedata
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import pairwise
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from charas_fast.data import Example
-from charas_fast.inference.passes import Passes, not_finite
-from charas_fast.models.head import CharAsHead, mean_over
-from charas_fast.text.layout import Plan, distinct_rows, split_by_row
-from charas_fast.text.passages import Passage
+from charas_fast.inference.scoring import Scorer, not_finite, softmax
+from charas_fast.text.packing import Groups, offsets_of
+from charas_fast.text.plans import Plan, distinct_rows, split_by_row
 from charas_fast.text.sentences import trimmed
 from charas_fast.text.spans import likeliest_tags, spans_of
 from charas_fast.text.template import Pieces
@@ -26,14 +24,14 @@ class Found(NamedTuple):
     probabilities: list[float]
 
 
-def find_aspects(passes: Passes, texts: Sequence[str]) -> list[list[Found]]:
+def find_aspects(scorer: Scorer, texts: Sequence[str]) -> list[list[Found]]:
     """Each text's aspects, with the probabilities that they would get if they were given."""
-    processor = passes.model.processor()
-    plans = [processor._plan(Example(text)) for text in texts]
-    in_passage = _search(passes, [part for plan in plans for part in split_by_row(plan)])
+    planner = scorer.engine.planner
+    plans = [planner.plan(Example(text)) for text in texts]
+    in_passage = _search(scorer, [part for plan in plans for part in split_by_row(plan)])
     answers = []
     for text, plan in zip(texts, plans, strict=True):
-        characters, shift = processor._planner.featuriser.tokenise(text)[1], 0
+        characters, shift = planner.featuriser.tokenise(text)[1], 0
         aspects: list[Found] = []
         for (passage,) in plan.rows:
             if (found := in_passage[passage.pieces]) is None:
@@ -44,7 +42,7 @@ def find_aspects(passes: Passes, texts: Sequence[str]) -> list[list[Found]]:
                 if (aspects[-1].end if aspects else 0) <= start < end:
                     aspects.append(Found(start, end, probabilities))
             shift += len(passage.pieces)
-        answers.append(_judged_again(passes, text, aspects) if len(plan.rows) > 1 else aspects)
+        answers.append(_judged_again(scorer, text, aspects) if len(plan.rows) > 1 else aspects)
     return answers
 
 
@@ -61,42 +59,28 @@ def _tidied(text: str, start: int, end: int) -> tuple[int, int]:
     return trimmed(text, kept[0], kept[-1] + 1) if kept else (start, end)
 
 
-def _search(passes: Passes, plans: Sequence[Plan]) -> dict[Pieces, list[Found] | None]:
+def _search(scorer: Scorer, plans: Sequence[Plan]) -> dict[Pieces, list[Found] | None]:
     """The aspects of each passage, or None where its tags are not finite. Each plan has one passage."""
-    head = passes.model.classifier
     answers: dict[Pieces, list[Found] | None] = {}
-    with passes.inference():
-        for indices, batch in passes.batches(plans):
-            passages = [passage for (passage,) in distinct_rows(plans[index] for index in indices)]
-            fused = passes.fuse(batch)
-            logits = head.tag(fused).float().cpu().split([len(passage.words) for passage in passages])
-            spans = [spans_of(likeliest_tags(rows.tolist())) for rows in logits]
-            probabilities = iter(_judge(head, fused, passages, spans))
-            for passage, rows, aspects in zip(passages, logits, spans, strict=True):
-                words = passage.words
-                found = [Found(words[span[0]].start, words[span[-1]].end, next(probabilities)) for span in aspects]
-                answers[passage.pieces] = found if rows.isfinite().all() else None
+    for batch, tagged in scorer.run(scorer.engine.tag, plans):
+        passages = [passage for (passage,) in distinct_rows(plans[at] for at in batch)]
+        starts = offsets_of([len(passage.words) for passage in passages]).tolist()
+        logits = [tagged.tag_logits[start:end] for start, end in pairwise(starts)]
+        spans = [spans_of(likeliest_tags(rows.tolist())) for rows in logits]
+
+        owners = np.arange(len(spans), dtype=np.int64).repeat([len(aspects) for aspects in spans])
+        words = [range(starts[at] + span.start, starts[at] + span.stop) for at, own in enumerate(spans) for span in own]
+        probabilities = iter(softmax(tagged.score(owners, Groups.of(words))) if words else ())
+        for passage, rows, aspects in zip(passages, logits, spans, strict=True):
+            own = passage.words
+            found = [Found(own[span[0]].start, own[span[-1]].end, next(probabilities)) for span in aspects]
+            answers[passage.pieces] = found if np.isfinite(rows).all() else None
     return answers
 
 
-def _judge(
-    head: CharAsHead, fused: Tensor, passages: Sequence[Passage], spans: Sequence[Sequence[range]]
-) -> list[list[float]]:
-    starts = [0, *accumulate(len(passage.words) for passage in passages)]
-    owners = [at for at, aspects in enumerate(spans) for _ in aspects]
-    if not owners:
-        return []
-    words = [starts[at] + word for at, aspects in enumerate(spans) for span in aspects for word in span]
-    ends = [0, *accumulate(len(span) for aspects in spans for span in aspects)]
-    starts_at, owners_at, words_at, ends_at = (
-        torch.tensor(values, device=fused.device) for values in (starts, owners, words, ends)
-    )
-    u = mean_over(fused, torch.arange(len(fused), device=fused.device), starts_at)[owners_at]
-    return head.classify(u, mean_over(fused, words_at, ends_at), u.new_ones(len(u))).float().softmax(1).tolist()
-
-
-def _judged_again(passes: Passes, text: str, aspects: Sequence[Found]) -> list[Found]:
+def _judged_again(scorer: Scorer, text: str, aspects: Sequence[Found]) -> list[Found]:
     """A text too long for the encoder is searched in wide windows, but an aspect is judged in a narrow one."""
-    plans = [passes.model.processor()._plan(Example(text, start=start, end=end)) for start, end, _ in aspects]
-    rows = passes.logits(plans).softmax(1).tolist()
+    planner = scorer.engine.planner
+    plans = [planner.plan(Example(text, start=start, end=end)) for start, end, _ in aspects]
+    rows = softmax(scorer.logits(plans))
     return [aspect._replace(probabilities=row) for aspect, row in zip(aspects, rows, strict=True)]

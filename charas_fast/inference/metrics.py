@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from charas_fast.data import Example
@@ -41,6 +41,10 @@ class Scores:
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def with_spans(self, true: set[Any], found: set[Any]) -> "Scores":
+        precision, recall, f1 = score_matches(true, found)
+        return replace(self, span_precision=precision, span_recall=recall, span_f1=f1)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Scores":

@@ -3,19 +3,18 @@
 import logging
 from collections.abc import Iterable, Sequence
 
+from charas_fast.arguments import argument
 from charas_fast.data import Example
+from charas_fast.data.aspects import locate
 from charas_fast.data.example import lacks_place, quote
+from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+HOW_TO_MARK = "mark one, as in 'The [B-ASP]fan[E-ASP] is loud'"
+
 _HAS = {"aspect": "has an aspect", "pair": "has a text_pair", "text": "has no aspect or text_pair"}
-_JUDGES = {
-    "aspect": "judges aspects: mark one, as in 'The [B-ASP]fan[E-ASP] is loud', or name some with --aspects. "
-    "A model from `train --find-aspects` finds them itself, through `predict`, `report` and Predictor.find",
-    "pair": "judges pairs of texts",
-    "text": "judges whole texts",
-}
 
 
 def task_of(example: Example) -> str:
@@ -36,7 +35,13 @@ def common_task(examples: Iterable[Example], source: str) -> str:
 def check_task(example: Example, task: str | None) -> None:
     """Refuse an example of another kind than the model was trained on, if that is known."""
     if task is not None and task_of(example) != task:
-        raise InputError(f"{quote(example.text)} {_HAS[task_of(example)]}, but the model {_JUDGES[task]}")
+        raise InputError(f"{quote(example.text)} {_HAS[task_of(example)]}, but the model judges {_subject(task)}")
+
+
+def admitted(example: Example, traits: ModelTraits) -> Example:
+    """The example, if the model can judge it; with its aspect's offsets, if the pairing needs them."""
+    check_task(example, traits.task)
+    return locate(example) if traits.pairing == "span" else example
 
 
 def answerable(examples: Sequence[Example], pairing: str | None, source: str, *, skip: bool) -> Sequence[Example]:
@@ -48,7 +53,21 @@ def answerable(examples: Sequence[Example], pairing: str | None, source: str, *,
     if not skip or len(lost) == len(examples):
         raise InputError(
             f'{finding}, and the pairing "span" needs them there; '
-            "leave them out with --skip-bad-rows, or train with --pairing joint (which cannot find aspects)"
+            f"leave them out with {argument('skip_bad_rows', True)}, "
+            f"or train with {argument('pairing', 'joint')} (which cannot find aspects)"
         )
     logger.warning("%s; they are left out", finding)
     return [example for example in examples if not lacks_place(example)]
+
+
+def a_finding_model() -> str:
+    return f"a model trained with {argument('find_aspects', True)}"
+
+
+def _subject(task: str) -> str:
+    if task != "aspect":
+        return "pairs of texts" if task == "pair" else "whole texts"
+    return (
+        f"aspects: {HOW_TO_MARK}, or name it; {a_finding_model()} finds them itself, "
+        "through Predictor.find, a report, or the command `predict`"
+    )

@@ -6,7 +6,7 @@ from typing import Any
 from transformers import AutoConfig, BertConfig, PreTrainedConfig
 
 from charas_fast.errors import InputError
-from charas_fast.text.pretrained import FORMAT_VERSION, MODEL_TYPE
+from charas_fast.formats import FORMAT_VERSION, MODEL_TYPE
 from charas_fast.text.settings import check_choices
 
 _MODULES = {  # The first of each is the paper's.
@@ -29,7 +29,7 @@ class CharAsCBertConfig(PreTrainedConfig):
     encoder_config: Any = None
     format_version: int = FORMAT_VERSION
 
-    task: str | None = None  # "aspect", "pair" or "text", where `charas-fast train` made the model
+    task: str | None = None  # "aspect", "pair" or "text", where `train` made the model
     trained_on: list[str] | None = None  # "single" for texts alone, "paired" for texts with a B
     pairing: str | None = None
     tagger: str | None = None

@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
 from charas_fast.errors import InputError
+from charas_fast.models.pretrained import HUB_OPTIONS, first_line
 from charas_fast.text.characters import ALPHABET
-from charas_fast.text.pretrained import HUB_OPTIONS, first_line
 
 
 def build_encoder(config: PreTrainedConfig) -> PreTrainedModel:

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, embedding_bag
 
 from charas_fast.models.configuration import CharAsCBertConfig, label_names
+from charas_fast.models.inputs import HeadInputs
 from charas_fast.models.stand_ins import CharCNN, PlainAttention, RecurrentStack
 from charas_fast.nn import BiIndRNN, CharGCM, PositionCoding, SliceAttention
 from charas_fast.text.characters import MAX_CHARACTERS, SYMBOLS
-from charas_fast.text.layout import Layout
 from charas_fast.text.spans import TAGS
 
 
@@ -42,18 +42,18 @@ class CharAsHead(nn.Module):
         self.finder: Any = nn.Linear(3 * size, len(TAGS)) if config.finds_aspects else None
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
 
-    def forward(self, words: Tensor, layout: Layout) -> Tensor:
+    def forward(self, words: Tensor, layout: HeadInputs) -> Tensor:
         """Turn word vectors `[words, D]` into logits `[examples, labels]`."""
         return self.judge(self.fuse(words, layout), layout)
 
-    def judge(self, fused: Tensor, layout: Layout) -> Tensor:
+    def judge(self, fused: Tensor, layout: HeadInputs) -> Tensor:
         return self.classify(*self.pool(fused, layout), has_b=layout.b_offsets.diff() > 0)
 
     def tag(self, fused: Tensor) -> Tensor:
         """Each word's logits for being outside an aspect, its beginning, or inside it: `[words, 3]`."""
         return self.finder(self.dropout(fused))
 
-    def pool(self, fused: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+    def pool(self, fused: Tensor, layout: HeadInputs) -> tuple[Tensor, Tensor]:
         """`u` and `v`, the means of the fused vectors over A and over B: `[examples, 1800]` each."""
         return mean_over(fused, layout.a_words, layout.a_offsets), mean_over(fused, layout.b_words, layout.b_offsets)
 
@@ -61,7 +61,7 @@ class CharAsHead(nn.Module):
         """Eq. 11. Without a B, only u's third of the readout is in play."""
         return self.readout(self.dropout(torch.cat([u, v, (u - v).abs() * has_b[:, None]], dim=1)))
 
-    def fuse(self, words: Tensor, layout: Layout) -> Tensor:
+    def fuse(self, words: Tensor, layout: HeadInputs) -> Tensor:
         """Each word's fused vector (Eq. 10)."""
         prior = self.prior(words)  # [words, 600], as are the three below
         characters = attended = recurrent = None
@@ -79,7 +79,7 @@ class CharAsHead(nn.Module):
         """One vector for each distinct spelling (Eq. 8-9): `[spellings, 600]`."""
         return self.char_gcm(self.character_nodes(node_symbols, node_positions), character_offsets, characters)
 
-    def _spellings(self, layout: Layout) -> Tensor:
+    def _spellings(self, layout: HeadInputs) -> Tensor:
         if layout.spelling_vectors is not None:
             return layout.spelling_vectors
         return self.spell(layout.node_symbols, layout.node_positions, layout.characters, layout.character_offsets)
@@ -92,7 +92,7 @@ def _product(a: Tensor | None, b: Tensor | None, like: Tensor) -> Tensor:
     return a if b is None else a * b
 
 
-def _constructions(words: Tensor, layout: Layout) -> Tensor:
+def _constructions(words: Tensor, layout: HeadInputs) -> Tensor:
     """Each word's construction vector (Eq. 1): `[words, D]`."""
     return embedding_bag(
         layout.sources,

@@ -14,22 +14,23 @@ from transformers import BatchEncoding, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
 
 from charas_fast.errors import InputError
+from charas_fast.formats import MODEL_TYPE
 from charas_fast.models.configuration import CharAsCBertConfig
 from charas_fast.models.encoder import build_encoder, embed_alphabet, load_encoder, refuse_missing
 from charas_fast.models.head import CharAsHead, mean_over
+from charas_fast.models.inputs import HeadInputs
+from charas_fast.models.pretrained import HUB_OPTIONS, first_line, load_tokenizer, position_limit, read_config
+from charas_fast.models.processor import CharAsProcessor
 from charas_fast.models.text_settings import (
     adopt_settings,
     adopt_stamp,
-    check_kinds,
     check_settings,
     settings_of,
     stamp_of,
 )
 from charas_fast.nn import FocalCrossEntropy
-from charas_fast.text import CharAsProcessor
-from charas_fast.text.layout import Layout
-from charas_fast.text.pretrained import HUB_OPTIONS, MODEL_TYPE, first_line, load_tokenizer, position_limit, read_config
-from charas_fast.text.processor import NO_LABEL
+from charas_fast.nn.loss import NO_LABEL
+from charas_fast.text.plans import check_kinds
 
 _CONFIG_OPTIONS = {"num_labels", *(field.name for field in fields(CharAsCBertConfig))} - {"dtype"}
 
@@ -56,7 +57,7 @@ class CharAsCBert(PreTrainedModel):
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = True  # Trainer then passes num_items_in_batch, and leaves the scaling to the loss.
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True  # The encoder has the say.
-    _tag_weight = 0.25  # of a word's tag in the loss, an example's label having 1
+    tag_weight = 0.25  # of a word's tag in the loss, an example's label having 1
 
     def __init__(
         self, config: CharAsCBertConfig, encoder: PreTrainedModel | None = None, tokenizer: Any = None
@@ -71,7 +72,7 @@ class CharAsCBert(PreTrainedModel):
         self._tokenizer_lags = False
         self._processor: CharAsProcessor | None = None
         self._is_stamped = False
-        self.register_load_state_dict_post_hook(_read_stamp)
+        self.register_load_state_dict_post_hook(CharAsCBert._read_stamp)
         self.post_init()
         if encoder is not None:
             self.classifier.to(encoder.device, encoder.dtype)
@@ -84,7 +85,7 @@ class CharAsCBert(PreTrainedModel):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
-        layout: Layout | None = None,
+        layout: HeadInputs | None = None,
         num_items_in_batch: Tensor | int | None = None,
         return_dict: bool | None = None,
         **encoder_options: Any,
@@ -102,7 +103,7 @@ class CharAsCBert(PreTrainedModel):
         layout = layout.to(input_ids.device)
         words, encoded = layout.word_vectors, BaseModelOutput()
         if words is None:
-            words, encoded = self._encode(input_ids, attention_mask, layout, token_type_ids, **encoder_options)
+            words, encoded = self.encode_words(input_ids, attention_mask, layout, token_type_ids, **encoder_options)
         if (tags := layout.aspect_tags) is None:
             output = SequenceClassifierOutput(
                 None, self.classifier(words, layout), encoded.hidden_states, encoded.attentions
@@ -126,7 +127,7 @@ class CharAsCBert(PreTrainedModel):
                 "use CharAsCBert.from_pretrained, or set model.tokenizer"
             )
         settings, kept = settings_of(self.config), self._processor
-        if kept is None or kept.tokenizer is not self.tokenizer or kept._settings != settings:
+        if kept is None or kept.tokenizer is not self.tokenizer or kept.settings != settings:
             limit = position_limit(self.config.encoder_config.to_dict())
             self._processor = kept = CharAsProcessor(self.tokenizer, max_length=limit, **vars(settings))
         return kept
@@ -185,7 +186,7 @@ class CharAsCBert(PreTrainedModel):
         config.name_or_path = os.fspath(source)
         return cls(config, encoder, tokenizer).eval()
 
-    def _admit(self, layout: Layout, input_ids: Tensor) -> None:
+    def _admit(self, layout: HeadInputs, input_ids: Tensor) -> None:
         """Check that the batch suits the model; in training, the model records how it was read."""
         if input_ids.shape != layout.shape:
             raise InputError(
@@ -194,7 +195,7 @@ class CharAsCBert(PreTrainedModel):
             )
         check_settings(self.config, layout.settings)
         if not self.training:
-            check_kinds(self.config, layout.kinds)
+            check_kinds(self.config.trained_on, layout.kinds)
             return
         adopt_settings(self.config, layout)
         if not self._is_stamped:
@@ -204,24 +205,30 @@ class CharAsCBert(PreTrainedModel):
     def _read(self, input_ids: Tensor, attention_mask: Tensor | None, token_type_ids: Tensor | None) -> BatchEncoding:
         """A plain tokenizer batch, laid out again as the processor would."""
         processor = self.processor()
-        questions = processor._planner.ask_batch(input_ids, attention_mask, token_type_ids)
-        return processor._collate([processor._planner.plan(question) for question in questions]).to(input_ids.device)
+        mask = None if attention_mask is None else attention_mask.bool().cpu().numpy()
+        types = None if token_type_ids is None else token_type_ids.cpu().numpy()
+        examples = processor.planner.split_batch(input_ids.cpu().numpy(), mask, types)
+        return processor.collate([*map(processor.planner.plan_tokenised, examples)]).to(input_ids.device)
 
-    def _encode(
+    def encode_words(
         self,
         input_ids: Tensor,
         attention_mask: Tensor | None,
-        layout: Layout,
+        layout: HeadInputs,
         token_type_ids: Tensor | None = None,
         **options: Any,
     ) -> tuple[Tensor, BaseModelOutput]:
-        """The word vectors `[words, D]`, each the mean of its pieces (Eq. 1), and the encoder's whole output."""
+        """Internal: the word vectors `[words, D]`, each the mean of its pieces (Eq. 1), and the encoder's whole output."""
         if token_type_ids is not None:
             options["token_type_ids"] = token_type_ids
         if self.config.output_hidden_states and options.get("output_hidden_states") is None:
             options["output_hidden_states"] = True
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, return_dict=True, **options)
         return mean_over(encoded.last_hidden_state.flatten(0, 1), layout.pieces, layout.piece_offsets), encoded
+
+    def _read_stamp(self, _: Any) -> None:
+        adopt_stamp(self.config, self.classifier.stamp.tolist())
+        self._is_stamped = False
 
     def _init_weights(self, module: nn.Module) -> None:
         """The head's layers each know their own start; the encoder initialises itself."""
@@ -233,7 +240,7 @@ class CharAsCBert(PreTrainedModel):
         if tags is None:
             return loss
         misses = cross_entropy(output.tag_logits.float(), tags, reduction="none").sum()
-        return loss + self._tag_weight * misses / (len(labels) if num_examples is None else num_examples)
+        return loss + self.tag_weight * misses / (len(labels) if num_examples is None else num_examples)
 
     def _loss(self, logits: Tensor, labels: Tensor, num_examples: Tensor | int | None) -> Tensor:
         config = self.config
@@ -247,11 +254,6 @@ class CharAsCBert(PreTrainedModel):
         weights = None if config.class_weights is None else tuple(config.class_weights)
         criterion = _criterion(config.focal_alpha, config.focal_gamma, weights, logits.device)
         return criterion(logits, labels[:, 0] if labels.shape[1:] == (1,) else labels, num_examples)
-
-
-def _read_stamp(model: CharAsCBert, _: Any) -> None:
-    adopt_stamp(model.config, model.classifier.stamp.tolist())
-    model._is_stamped = False
 
 
 @lru_cache(maxsize=8)

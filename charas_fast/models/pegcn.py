@@ -16,10 +16,11 @@ from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
 from charas_fast.data.example import Example, quote
 from charas_fast.errors import InputError
+from charas_fast.formats import check_version
 from charas_fast.models.encoder import build_encoder, load_encoder
 from charas_fast.models.graph_head import MAX_PIECES, GraphHead
+from charas_fast.models.pretrained import first_line, load_tokenizer, position_limit, read_config
 from charas_fast.models.text_graph import TextGraph
-from charas_fast.text.pretrained import first_line, load_tokenizer, position_limit, read_config
 
 _FORMAT_VERSION = 1
 _SETTINGS, _WEIGHTS = "pegcn.json", "pegcn.safetensors"
@@ -198,11 +199,7 @@ def _read_settings(file: Path) -> dict[str, Any]:
         raise InputError(f"{file} is damaged: {first_line(error)}") from error
     if not isinstance(settings, dict) or "format_version" not in settings:
         raise InputError(f"{file} is damaged: it lacks 'format_version'")
-    if settings["format_version"] != _FORMAT_VERSION:
-        raise InputError(
-            f"{file.parent} is saved in format {quote(settings['format_version'])}, and this release reads format "
-            f"{_FORMAT_VERSION}; upgrade charas-fast"
-        )
+    check_version(settings["format_version"], _FORMAT_VERSION, file.parent)
     return settings
 
 

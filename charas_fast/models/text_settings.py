@@ -6,22 +6,17 @@ from transformers import PreTrainedConfig
 
 from charas_fast.errors import InputError
 from charas_fast.models.configuration import CharAsCBertConfig, label_names
+from charas_fast.models.inputs import HeadInputs
 from charas_fast.text.constructions import shipped_constructions
-from charas_fast.text.layout import PAIRED, SINGLE, Layout
-from charas_fast.text.settings import PAIRINGS, TextSettings
+from charas_fast.text.settings import PAIRINGS, TextSettings, default_pairing
 from charas_fast.text.tags import TAGGERS
-
-_NEVER_TRAINED_ON = {
-    SINGLE: "the model was trained on texts with an aspect or a second text, and got a text alone; give both, as in "
-    'Example(text, aspect), tokenizer(text, aspect), or {"text": ..., "text_pair": ...} for a pipeline',
-    PAIRED: "the model was trained on texts alone, and got one with an aspect or a second text",
-}
 
 
 def settings_of(config: CharAsCBertConfig) -> TextSettings:
     """How the model reads texts, with the defaults for what a fresh one leaves open."""
     constructions = shipped_constructions() if config.constructions is None else tuple(config.constructions)
-    return TextSettings(config.pairing or "joint", config.tagger or "lexicon", constructions, label_names(config))
+    pairing = config.pairing or default_pairing(has_places=False)  # A plain batch has no offsets.
+    return TextSettings(pairing, config.tagger or "lexicon", constructions, label_names(config))
 
 
 def check_settings(config: CharAsCBertConfig, settings: TextSettings) -> None:
@@ -39,14 +34,7 @@ def check_settings(config: CharAsCBertConfig, settings: TextSettings) -> None:
         raise InputError(f"the model's labels are {list(ours)}, but the processor's are {list(labels)}")
 
 
-def check_kinds(config: CharAsCBertConfig, kinds: tuple[str, ...]) -> None:
-    """Refuse a text alone if the model has only ever seen one with a B, and the reverse."""
-    for kind in kinds:
-        if config.trained_on is not None and kind not in config.trained_on:
-            raise InputError(_NEVER_TRAINED_ON[kind])
-
-
-def adopt_settings(config: CharAsCBertConfig, layout: Layout) -> None:
+def adopt_settings(config: CharAsCBertConfig, layout: HeadInputs) -> None:
     """Record how a training batch was read, so that the saved model reads texts in the same way."""
     settings = layout.settings
     for name, value in _choices(settings).items():
@@ -60,14 +48,14 @@ def adopt_settings(config: CharAsCBertConfig, layout: Layout) -> None:
 
 
 def stamp_of(config: CharAsCBertConfig) -> list[int]:
-    """The reading as three numbers, for weights that travel without their configuration, as a PEFT adapter's do."""
+    """The settings as three numbers, for weights that travel without their configuration, as a PEFT adapter's do."""
     settings = settings_of(config)
     checksum = zlib.crc32("\n".join(settings.constructions).encode())
     return [1 + PAIRINGS.index(settings.pairing), 1 + TAGGERS.index(settings.tagger), checksum]
 
 
 def adopt_stamp(config: CharAsCBertConfig, stamp: list[int]) -> None:
-    """Take the reading of weights that were just loaded. Untrained ones have a stamp of zeros."""
+    """Take the settings of weights that were just loaded. Untrained ones have a stamp of zeros."""
     if not any(stamp):
         return
     config.pairing, config.tagger = PAIRINGS[stamp[0] - 1], TAGGERS[stamp[1] - 1]

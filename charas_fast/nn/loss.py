@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-_NO_LABEL = -100
+NO_LABEL = -100  # PyTorch's mark for a target that the loss leaves out
 
 
 class FocalCrossEntropy(nn.Module):
@@ -32,7 +32,7 @@ class FocalCrossEntropy(nn.Module):
     def forward(self, logits: Tensor, labels: Tensor, num_examples: Tensor | float | None = None) -> Tensor:
         """The loss of `logits` `[examples, classes]`. For a part of a batch, give the whole's `num_examples`."""
         self._check(logits, labels)
-        labelled = labels != _NO_LABEL
+        labelled = labels != NO_LABEL
         labels = labels.where(labelled, 0).long()
         wide = logits.to(torch.promote_types(logits.dtype, torch.float32))
         entropy = -wide.log_softmax(1).gather(1, labels[:, None])[:, 0]
@@ -57,7 +57,7 @@ class FocalCrossEntropy(nn.Module):
             )
         if labels.is_cpu and not torch.compiler.is_compiling():  # Reading labels on a GPU would synchronise.
             for at, label in enumerate(labels.tolist()):
-                if not 0 <= label < classes and label != _NO_LABEL:
+                if not 0 <= label < classes and label != NO_LABEL:
                     raise ValueError(f"FocalCrossEntropy: labels[{at}] is {label}, but there are {classes} classes")
 
     def extra_repr(self) -> str:

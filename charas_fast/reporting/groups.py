@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from charas_fast.arguments import argument
 from charas_fast.data.columns import fold_name
 from charas_fast.data.example import quote
 from charas_fast.data.rows import FileRow
@@ -20,20 +21,20 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class Grouping:
-    """What `--by` compares. A first pass through `watch` shows whether its dates start with the day or the month."""
+    """The column to compare by. A first pass through `watch` shows whether its dates start with the day or the month."""
 
     def __init__(self, name: str) -> None:
         self.column = name
         self._proven: dict[str, set[Order]] = {}  # for each column of this name that has such dates
         self._order: Order | None = None
 
-    def watch(self, records: Iterable[FileRow]) -> Iterator[FileRow]:
+    def watch(self, rows: Iterable[FileRow]) -> Iterator[FileRow]:
         name = fold_name(self.column)
-        for record in records:
-            for column, cell in record.columns.items():
+        for row in rows:
+            for column, cell in row.columns.items():
                 if fold_name(column) == name and (orders := {order for order, _ in readings(_name(cell)) if order}):
                     self._proven.setdefault(column, set()).update(orders if len(orders) == 1 else ())
-            yield record
+            yield row
 
     def settle(self, columns: Collection[str], source: Source) -> None:
         """Choose the column, and the order of its dates. Neither is guessed."""
@@ -58,15 +59,15 @@ def _find_column(name: str, columns: Collection[str], source: Source) -> str:
     matches = [name] if name in columns else [column for column in columns if fold_name(column) == fold_name(name)]
     if len(matches) == 1:
         return matches[0]
+    asked = f"{argument('by')} {quote(name)}"
     for field, column in source.columns.items():
         if field != "text" and fold_name(column) == fold_name(name):
-            raise InputError(
-                f"--by {quote(name)}: that column was read as the {field}; free it with --columns {field}="
-            )
+            freed = argument("columns", {field: ""})
+            raise InputError(f"{asked}: that column was read as the {field}; free it with {freed}")
     if not columns:
-        raise InputError(f"--by {quote(name)}: {source.name} has no columns beside its texts and aspects")
+        raise InputError(f"{asked}: {source.name} has no columns beside its texts and aspects")
     among = ", ".join(map(quote, list(columns)[:50])) + f" and {len(columns) - 50} more" * (len(columns) > 50)
-    raise InputError(f"--by {quote(name)}: choose one of the columns that {source.name} has beside its texts: {among}")
+    raise InputError(f"{asked}: choose one of the columns that {source.name} has beside its texts: {among}")
 
 
 def _name(cell: object) -> str:

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from charas_fast.data.writing import write_table
 from charas_fast.reporting.groups import in_order
 from charas_fast.reporting.quotes import shorten
 from charas_fast.reporting.tally import Aspect, Tally
@@ -18,8 +16,8 @@ from charas_fast.terminal import defuse
 ALL = "(all)"
 
 
-def write_ranking(tally: Tally, aspects: Sequence[Aspect], path: Path) -> None:
-    """A row an aspect. In a comparison, a row for each group that mentions it follows."""
+def ranking_table(tally: Tally, aspects: Sequence[Aspect]) -> tuple[Iterator[dict[str, Any]], list[str]]:
+    """The rows, one an aspect, and their columns. In a comparison, a row for each group that mentions it follows."""
     labels = tally.scale.labels
     figures = ["mentions", *(defuse(f"{kind}_{label}") for kind in ("mentions", "share") for label in labels)]
     places = {group: place for place, group in enumerate(in_order(tally.reviews))}
@@ -35,7 +33,7 @@ def write_ranking(tally: Tally, aspects: Sequence[Aspect], path: Path) -> None:
             for group in sorted(aspect.groups, key=places.__getitem__) if tally.by else ():
                 yield row | {"group": f'"{ALL}"' if group == ALL else defuse(group)} | cells(aspect.groups[group])
 
-    write_table(rows(), ["rank", "aspect", *["group"] * bool(tally.by), *figures, "includes"], path)
+    return rows(), ["rank", "aspect", *["group"] * bool(tally.by), *figures, "includes"]
 
 
 def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[str]:

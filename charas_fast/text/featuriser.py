@@ -1,41 +1,19 @@
 """From a text to its pieces, and from pieces to words, units and a passage. Recent results are kept."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from charas_fast.text.constructions import Inventory
+from charas_fast.text.memo import Memo
 from charas_fast.text.passages import Passage, make_passage
 from charas_fast.text.tags import Unit, fold_noun_phrases, tag_words
 from charas_fast.text.template import Pieces
 from charas_fast.text.words import Word, WordSplitter
 
-Key = TypeVar("Key", str, Pieces)
-Value = TypeVar("Value")
-
-_KEPT_PIECES = 200_000  # about 10,000 sentences, in 100 MB
-
-
-class _Memo(Generic[Key, Value]):
-    """A cache bounded by the total length of its keys: one bounded by their number would grow with long texts."""
-
-    def __init__(self, compute: Callable[[Key], Value], capacity: int) -> None:
-        self._compute: Callable[[Key], Value] = compute
-        self._values: dict[Key, Value] = {}
-        self._capacity, self._used = capacity, 0
-
-    def __call__(self, key: Key) -> Value:
-        if (value := self._values.get(key)) is None:
-            if self._used > self._capacity:
-                self.clear()
-            value = self._values[key] = self._compute(key)
-            self._used += len(key) + 4
-        return value
-
-    def clear(self) -> None:
-        self._values, self._used = {}, 0
+_KEPT_PIECES = 100_000  # 5,000 to 10,000 sentences, in up to 100 MB
 
 
 class Featuriser:
@@ -43,13 +21,23 @@ class Featuriser:
 
     def __init__(self, tokenizer: Any, tagger: str, inventory: Inventory) -> None:
         self._tokenizer, self._tagger, self.inventory = tokenizer, tagger, inventory
-        self.tokenise = _Memo(self._tokenise, 4 * _KEPT_PIECES)
-        self.split_words = WordSplitter(tokenizer)
-        self.words = _Memo[Pieces, list[Word]](self.split_words, _KEPT_PIECES)
-        self.passage = _Memo(self._passage, _KEPT_PIECES)
+        self.mask: int = tokenizer.unk_token_id if tokenizer.mask_token_id is None else tokenizer.mask_token_id
+        self.tokenise = Memo(self._tokenise, 4 * _KEPT_PIECES)
+        self._split_words = WordSplitter(tokenizer)
+        self.words = Memo[Pieces, list[Word]](self._split_words, _KEPT_PIECES)
+        self.passage = Memo(self._passage, _KEPT_PIECES)
 
     def units(self, words: Sequence[Word]) -> list[Unit]:
         return fold_noun_phrases(tag_words([word.spelling for word in words], self._tagger))
+
+    def unit_symbols(self, text: str) -> list[str]:
+        return [unit.symbol for unit in self.units(self.words(self.tokenise(text)[0]))]
+
+    def forget(self) -> None:
+        """Drop all that is kept, so that the next texts are prepared as if they were new."""
+        for memo in (self.tokenise, self.words, self.passage):
+            memo.clear()
+        self._split_words.forget()
 
     def _tokenise(self, text: str) -> tuple[Pieces, NDArray[np.int32]]:
         # split_special_tokens: a "[SEP]" that somebody typed is text like any other.

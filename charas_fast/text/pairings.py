@@ -4,17 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from charas_fast.data import Example
 from charas_fast.data.aspects import find_candidates, locate
 from charas_fast.data.example import quote
 from charas_fast.errors import InputError
 from charas_fast.text.featuriser import Featuriser
-from charas_fast.text.layout import PAIRED, SINGLE, Plan, Row, count_words
 from charas_fast.text.mentions import pieces_at, pieces_spelling
+from charas_fast.text.plans import PAIRED, SINGLE, EncoderRow, Plan, count_words
 from charas_fast.text.template import Pieces, Template
 from charas_fast.text.windows import cover, window_around
 
@@ -23,7 +24,7 @@ logger = logging.getLogger(__name__)
 ASPECT_WINDOW = 48  # pieces. Models learn on sentences, and a wider window takes in opinions on other things.
 
 
-class Question(NamedTuple):
+class TokenisedExample(NamedTuple):
     """An example in pieces."""
 
     text: Pieces
@@ -39,7 +40,10 @@ class Planner:
     pairing: str
     max_length: int
 
-    def ask(self, example: Example) -> Question:
+    def plan(self, example: Example) -> Plan:
+        return self.plan_tokenised(self.tokenise(example))
+
+    def tokenise(self, example: Example) -> TokenisedExample:
         if not isinstance(example, Example):
             raise InputError(f"expected an Example, such as Example(text, aspect), got {quote(example)}")
         place = quote(example.text)
@@ -55,26 +59,27 @@ class Planner:
         if self.pairing != "span" and example.start is not None and example.text.count(example.aspect or "") > 1:
             _warn_of_mentions(self.pairing)
         aspect = None if example.start is None or example.end is None else pieces_at(spans, example.start, example.end)
-        return Question(pieces, second, aspect, place)
+        return TokenisedExample(pieces, second, aspect, place)
 
-    def ask_batch(self, input_ids: Tensor, mask: Tensor | None, types: Tensor | None) -> list[Question]:
+    def split_batch(
+        self, ids: NDArray[np.integer], mask: NDArray[Any] | None, types: NDArray[np.integer] | None
+    ) -> list[TokenisedExample]:
         """The rows of a plain tokenizer batch, padded on either side."""
-        real = (input_ids != self.template.padding if mask is None else mask).bool().cpu().numpy()
-        ids, type_ids = input_ids.cpu().numpy(), None if types is None else types.cpu().numpy()
-        questions = []
+        real = ids != self.template.padding if mask is None else mask.astype(bool)
+        examples = []
         for at, kept in enumerate(real):
-            row_types = None if type_ids is None else type_ids[at, kept].tolist()
+            row_types = None if types is None else types[at, kept].tolist()
             text, *second = self.template.split(tuple(ids[at, kept].tolist()), row_types)
             place = f"row {at} of input_ids"
             if second and self.pairing == "span":
                 aspect = pieces_spelling(self.featuriser.words(text), self.featuriser.words(second[0]), place)
-                questions.append(Question(text, None, aspect, place))
+                examples.append(TokenisedExample(text, None, aspect, place))
             else:
-                questions.append(Question(text, second[0] if second else None, None, place))
-        return questions
+                examples.append(TokenisedExample(text, second[0] if second else None, None, place))
+        return examples
 
-    def plan(self, question: Question) -> Plan:
-        text, second, aspect, _ = question = self.focus(question)
+    def plan_tokenised(self, example: TokenisedExample) -> Plan:
+        text, second, aspect, _ = example = self.focus(example)
         passage, room = self.featuriser.passage, self._room(second)
         if self.pairing == "span" and aspect is not None:
             whole = passage(text)
@@ -82,7 +87,7 @@ class Planner:
         if second is not None and self.pairing == "joint":
             if len(text) > room and room < self.max_length // 4:
                 raise InputError(
-                    f"{question.place} and its second text have {len(text)} and {len(second)} pieces, and the encoder "
+                    f"{example.place} and its second text have {len(text)} and {len(second)} pieces, and the encoder "
                     f'takes {self.max_length} in all; shorten the second, or use the pairing "siamese"'
                 )
             return _plan_joint([(passage(window), passage(second)) for window in self._windows(text, room)])
@@ -91,22 +96,24 @@ class Planner:
         a_words, b_words = (sum(map(count_words, rows)) for rows in (a_rows, b_rows))
         return Plan((*a_rows, *b_rows), range(a_words), range(a_words, a_words + b_words), PAIRED if b_rows else SINGLE)
 
-    def focus(self, question: Question) -> Question:
+    def focus(self, example: TokenisedExample) -> TokenisedExample:
         """Narrow a text that is too long for the encoder to a window around its aspect."""
-        text, second, aspect, place = question
+        text, second, aspect, place = example
         room = self._room(second)
         if aspect is None or len(text) <= room:
-            return question
+            return example
         if len(aspect) > room:
             raise InputError(f"the aspect in {place} has {len(aspect)} pieces, more than the encoder has room for")
         size = min(room, max(ASPECT_WINDOW, len(aspect)))
         window = window_around(aspect, self.featuriser.words(text), len(text), size)
-        return Question(text[window], second, range(aspect.start - window.start, aspect.stop - window.start), place)
+        return TokenisedExample(
+            text[window], second, range(aspect.start - window.start, aspect.stop - window.start), place
+        )
 
-    def pieces_skipped(self, question: Question) -> int:
+    def pieces_skipped(self, example: TokenisedExample) -> int:
         """How many of the text's pieces come before the window that `focus` takes."""
-        focused = self.focus(question).aspect
-        return 0 if question.aspect is None or focused is None else question.aspect.start - focused.start
+        focused = self.focus(example).aspect
+        return 0 if example.aspect is None or focused is None else example.aspect.start - focused.start
 
     def _room(self, second: Pieces | None) -> int:
         """The most pieces of a text that fit in one row."""
@@ -119,7 +126,7 @@ class Planner:
         return [pieces[window] for window in cover(self.featuriser.words(pieces), len(pieces), room)]
 
 
-def _plan_joint(rows: Sequence[Row]) -> Plan:
+def _plan_joint(rows: Sequence[EncoderRow]) -> Plan:
     a: list[int] = []
     b: list[int] = []
     for row in rows:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from charas_fast.errors import InputError
-from charas_fast.text.layout import Plan, distinct_rows, row_key
+from charas_fast.text.plans import Plan, distinct_rows, row_key
 
 _JITTER = 0.1  # of a text's length: enough to change its companions between epochs, at little cost in padding
 

@@ -4,13 +4,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
 from charas_fast.data import Example
 from charas_fast.data.aspects import find_candidates, locate
+from charas_fast.text.memo import Memo
 
 Span = tuple[int, int]
 
@@ -45,7 +46,7 @@ def split_sentences(text: str) -> list[Span]:
 
 def sentence_around(text: str, start: int, end: int) -> Span:
     """The sentence that holds these characters, or the run of sentences if they cross a boundary."""
-    sentences = _recent_sentences(text) or [(start, end)]
+    sentences = sentences_of(text) or [(start, end)]
     first, last = (sentences[max(bisect_right(sentences, at, key=itemgetter(0)) - 1, 0)] for at in (start, end - 1))
     return min(first[0], start), max(last[1], end)
 
@@ -82,7 +83,8 @@ def _goes_on(text: str, at: int) -> bool:
     return text[at] in _CONTINUATIONS or bool(not text[at].isupper() and _WEAK_END.search(text, max(at - 16, 0), at))
 
 
-_recent_sentences = lru_cache(maxsize=8)(split_sentences)  # A review's aspects come one after another.
+# A job asks again for each of a review's aspects, and for its quotes, within one chunk. The lists must not be changed.
+sentences_of = Memo(split_sentences, 1_500_000)
 
 
 @cache

@@ -8,6 +8,11 @@ from charas_fast.text.tags import TAGGERS
 PAIRINGS = ("span", "joint", "siamese")
 
 
+def default_pairing(*, has_places: bool) -> str:
+    """Where each B is known to be a place in its text, "span"; else "joint", which reads any B."""
+    return "span" if has_places else "joint"
+
+
 @dataclass(frozen=True)
 class TextSettings:
     """Travels with every batch, so that a model can tell when a processor reads texts differently from it."""

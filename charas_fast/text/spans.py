@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from charas_fast.data import Example
-from charas_fast.text.layout import Plan
 from charas_fast.text.pairings import Planner
 from charas_fast.text.passages import Passage
+from charas_fast.text.plans import Plan
 from charas_fast.text.template import Pieces
 
 TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
@@ -15,16 +15,16 @@ TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
 
 def tags_of(examples: Sequence[Example], plans: Sequence[Plan], planner: Planner) -> dict[Pieces, list[int]]:
     """The tags of each passage that the plans read. A text's examples are taken to name all of its aspects."""
-    questions = [planner.ask(example) for example in examples]
+    tokenised = [planner.tokenise(example) for example in examples]
     aspects: dict[Pieces, list[range]] = defaultdict(list)
-    for question in questions:
-        aspects[question.text] += [question.aspect] if question.aspect else []
+    for example in tokenised:
+        aspects[example.text] += [example.aspect] if example.aspect else []
     tags = {}
-    for question, plan in zip(questions, plans, strict=True):
-        shift = planner.pieces_skipped(question)
+    for example, plan in zip(tokenised, plans, strict=True):
+        shift = planner.pieces_skipped(example)
         for (passage,) in plan.rows:
             if passage.pieces not in tags:
-                tags[passage.pieces] = _tag(passage, shift, aspects[question.text])
+                tags[passage.pieces] = _tag(passage, shift, aspects[example.text])
             shift += len(passage.pieces)
     return tags
 

@@ -51,6 +51,9 @@ class WordSplitter:
             open_word = surface[-1] == spelling[-1] and not _is_punctuation(spelling[-1])
         return _rejoin_clitics(words)
 
+    def forget(self) -> None:
+        self._surface.cache_clear()
+
     def _decode(self, pieces: tuple[int, ...]) -> str:
         """The text of some pieces, with a leading space if they start a word."""
         # An added piece is unknown too: a script adds it to its own tokenizer, which the model may never see.

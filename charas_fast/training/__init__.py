@@ -1,1 +1,1 @@
-"""What `charas-fast train` runs. Internal: from Python, train with the model, the processor and any loop."""
+"""From labelled data to a saved model. `job.train` is the way in."""

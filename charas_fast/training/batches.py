@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from charas_fast.data import Example
-from charas_fast.text import CharAsProcessor
-from charas_fast.text.layout import PAIRED, Plan, distinct_rows, row_key
-from charas_fast.text.processor import NO_LABEL
+from charas_fast.models.processor import CharAsProcessor
+from charas_fast.nn.loss import NO_LABEL
+from charas_fast.text.plans import PAIRED, Plan, distinct_rows, row_key
 from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.spans import tags_of
 
@@ -34,17 +34,17 @@ class Batches:
         seed: int = 0,
         tagged: bool = False,
     ) -> None:
-        self.plans = [processor._plan(example) for example in examples]
-        self._tags = tags_of(examples, self.plans, processor._planner) if tagged else None
+        self.plans = [processor.planner.plan(example) for example in examples]
+        self._tags = tags_of(examples, self.plans, processor.planner) if tagged else None
         if tagged:  # A text with no aspect teaches the model nothing about judging a text alone.
             self.plans = [plan._replace(kind=PAIRED) for plan in self.plans]
-        self._label_ids = [processor._label_id(example) for example in examples]
+        self._label_ids = [processor.label_id(example) for example in examples]
         self._sampler = TextBatchSampler(self.plans, batch_size, shuffle=shuffle, seed=seed)
 
     def __len__(self) -> int:
         return len(self._sampler)
 
-    def shares(self, epoch: int, rank: int, processes: int) -> Iterator[ProcessBatch]:
+    def parts(self, epoch: int, rank: int, processes: int) -> Iterator[ProcessBatch]:
         self._sampler.set_epoch(epoch)
         for batch in self._sampler:
             by_row = groupby(batch, key=lambda index: row_key(self.plans[index].rows[0]))

@@ -10,10 +10,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from charas_fast.arguments import argument
 from charas_fast.errors import InputError
 
 RECORD = "training.json"  # a run's settings, and once it has finished, its results
 _LOCK, _UNFINISHED = ".lock", ".unfinished"
+
+RunRecord = dict[str, Any]  # what training.json holds; docs/training.md describes it
 
 
 class RunFolder:
@@ -33,7 +36,7 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
-            raise InputError(f"another run is writing to {self.path}; choose another --out") from None
+            raise InputError(f"another run is writing to {self.path}; choose another {argument('out')}") from None
         except OSError as error:
             cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
             raise InputError(f"cannot write the model to {self.path}: {cause}") from error
@@ -48,7 +51,7 @@ class RunFolder:
                 for folder in missing:  # A run that wrote nothing leaves nothing.
                     folder.rmdir()
 
-    def read_record(self) -> dict[str, Any] | None:
+    def read_record(self) -> RunRecord | None:
         """The record of the unfinished run, else of the finished one."""
         for file in (self._unfinished / RECORD, self.path / RECORD):
             if file.exists():
@@ -56,10 +59,11 @@ class RunFolder:
                     record = json.loads(file.read_text(encoding="utf-8"))
                     return {**record, "settings": dict(record["settings"])}
                 except (ValueError, KeyError, TypeError) as error:
-                    raise InputError(f"{file} is damaged ({error!r}); --overwrite starts the run afresh") from error
+                    afresh = f"{argument('overwrite', True)} starts the run afresh"
+                    raise InputError(f"{file} is damaged ({error!r}); {afresh}") from error
         return None
 
-    def begin(self, record: dict[str, Any]) -> None:
+    def begin(self, record: RunRecord) -> None:
         self.checkpoint.unlink(missing_ok=True)
         self.write(lambda staging: write_record(record, staging), into=self._unfinished)
 
@@ -89,7 +93,7 @@ class RunFolder:
             free = shutil.disk_usage(self.path).free // 2**20
             raise InputError(
                 f"cannot save in {self.path}, which has {free} MB free: {error}\n"
-                "What was saved before is whole. Mend the cause, then run the same command with --resume."
+                f"What was saved before is whole. Mend the cause, then train again with {argument('resume', True)}."
             ) from error
         finally:
             shutil.rmtree(staging, ignore_errors=True)
@@ -99,12 +103,13 @@ class RunFolder:
         has_run = (self._unfinished / RECORD).exists()
         if overwrite or (held <= {_UNFINISHED} and not has_run) or (resume and (has_run or RECORD in held)):
             return
+        go_on, drop = argument("resume", True), argument("overwrite", True)
         if has_run:
-            raise InputError(f"{self.path} holds an unfinished run; --resume continues it, and --overwrite drops it")
+            raise InputError(f"{self.path} holds an unfinished run; {go_on} continues it, and {drop} drops it")
         content = "already holds a model" if "config.json" in held else "is not empty"
         nothing = ", and has no run to resume" * resume
-        raise InputError(f"{self.path} {content}{nothing}; choose another --out, or pass --overwrite")
+        raise InputError(f"{self.path} {content}{nothing}; choose another {argument('out')}, or pass {drop}")
 
 
-def write_record(record: dict[str, Any], folder: Path) -> None:
+def write_record(record: RunRecord, folder: Path) -> None:
     (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")

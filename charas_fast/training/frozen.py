@@ -8,7 +8,7 @@ from torch import Tensor
 
 from charas_fast.models import CharAsCBert
 from charas_fast.terminal import track
-from charas_fast.text.layout import Plan, count_words, distinct_rows, row_key
+from charas_fast.text.plans import Plan, count_words, distinct_rows, row_key
 from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.template import Pieces
 
@@ -32,9 +32,9 @@ class FrozenWords:
             chosen = [plans[index] for index in indices]
             rows = distinct_rows(chosen)
             with torch.no_grad():
-                words, _ = model._encode(**model.processor()._collate(chosen).to(model.device))
+                words, _ = model.encode_words(**model.processor().collate(chosen).to(model.device))
             self._vectors.update(zip(map(row_key, rows), words.cpu().split([*map(count_words, rows)]), strict=True))
 
     def vectors_for(self, plans: Sequence[Plan]) -> Tensor | None:
-        """A batch's `Layout.word_vectors`."""
+        """A batch's `HeadInputs.word_vectors`."""
         return torch.cat([self._vectors[row_key(row)] for row in distinct_rows(plans)]) if self._vectors else None

@@ -12,13 +12,14 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from torch import Tensor
 
+from charas_fast.arguments import argument
 from charas_fast.errors import InputError
-from charas_fast.inference.metrics import Scores, score, score_matches
+from charas_fast.inference.metrics import Scores, score
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
+from charas_fast.nn.loss import NO_LABEL
 from charas_fast.terminal import track
-from charas_fast.text.layout import Plan, distinct_rows
-from charas_fast.text.processor import NO_LABEL
+from charas_fast.text.plans import Plan, distinct_rows
 from charas_fast.text.spans import likeliest_tags, spans_of
 from charas_fast.training.averaging import WeightAverage
 from charas_fast.training.batches import Batches, ProcessBatch
@@ -54,8 +55,8 @@ class Loop:
         self._model.train()
         self._model.encoder.train(not self._recipe.freeze_encoder)
         taken = len(self.losses()) - (epoch - 1) * len(batches)
-        for share in islice(self._shares(batches, epoch, f"epoch {epoch} of {self._recipe.epochs}"), taken, None):
-            loss = self._forward(share).loss
+        for part in islice(self._parts(batches, epoch, f"epoch {epoch} of {self._recipe.epochs}"), taken, None):
+            loss = self._forward(part).loss
             self._accelerator.backward(loss)
             self._accelerator.clip_grad_norm_(self._model.parameters(), self._recipe.max_grad_norm)
             self._optimiser.step()
@@ -88,10 +89,10 @@ class Loop:
         self._model.eval()
         answers: list[tuple[int, list[float]]] = []  # (the true label, the logits)
         spans: list[tuple[set[Any], set[Any]]] = []  # each passage's true aspects, and those found
-        for share in self._shares(batches, 0, "validating"):
-            output = self._forward(share)
-            answers += zip(share.label_ids, output.logits.tolist(), strict=True)
-            spans += _spans(share, output.tag_logits) if share.tags else []
+        for part in self._parts(batches, 0, "validating"):
+            output = self._forward(part)
+            answers += zip(part.label_ids, output.logits.tolist(), strict=True)
+            spans += _spans(part, output.tag_logits) if part.tags else []
         answers = [answer for answer in gather_object(answers) if answer[0] != NO_LABEL]
         if not all(math.isfinite(sum(logits)) for _, logits in answers):
             self._stop("the logits on validation data are not finite")
@@ -101,8 +102,7 @@ class Loop:
         if not self._recipe.find_aspects:
             return scores
         true, found = (set().union(*side) for side in zip(*gather_object(spans), strict=True))
-        precision, recall, f1 = score_matches(true, found)
-        return replace(scores, span_precision=precision, span_recall=recall, span_f1=f1)
+        return scores.with_spans(true, found)
 
     def state(self) -> dict[str, Any]:
         """All that the next step depends on. Every process must ask, since each has its own random state."""
@@ -133,36 +133,36 @@ class Loop:
         if on_device is not None:
             torch.get_device_module(device).set_rng_state(on_device, device)
 
-    def _forward(self, share: ProcessBatch) -> Any:
-        batch = self._processor._collate(share.plans, share.label_ids)
+    def _forward(self, part: ProcessBatch) -> Any:
+        batch = self._processor.collate(part.plans, part.label_ids)
         if self._frozen:
-            batch["layout"] = replace(batch["layout"], word_vectors=self._frozen.vectors_for(share.plans))
-        if share.tags:
-            tags = torch.tensor([*chain.from_iterable(share.tags)], dtype=torch.long)
+            batch["layout"] = replace(batch["layout"], word_vectors=self._frozen.vectors_for(part.plans))
+        if part.tags:
+            tags = torch.tensor([*chain.from_iterable(part.tags)], dtype=torch.long)
             batch["layout"] = replace(batch["layout"], aspect_tags=tags)
         # Gradients are averaged over the processes, so each divides by its fair part of the examples, not its own.
-        examples = share.whole / self._accelerator.num_processes
+        examples = part.whole / self._accelerator.num_processes
         return self._wrapped(**batch.to(self._accelerator.device, non_blocking=True), num_items_in_batch=examples)
 
-    def _shares(self, batches: Batches, epoch: int, description: str) -> Iterator[ProcessBatch]:
+    def _parts(self, batches: Batches, epoch: int, description: str) -> Iterator[ProcessBatch]:
         accelerator = self._accelerator
-        shares = batches.shares(epoch, accelerator.process_index, accelerator.num_processes)
-        return track(shares, description, len(batches), show=accelerator.is_main_process)
+        parts = batches.parts(epoch, accelerator.process_index, accelerator.num_processes)
+        return track(parts, description, len(batches), show=accelerator.is_main_process)
 
     def _stop(self, finding: str) -> NoReturn:
         if len(self._losses) == 1:
             cause = "no step had been taken, so the encoder's weights are at fault"
         elif self._accelerator.mixed_precision == "fp16":
-            cause = "training diverged or fp16 overflowed; lower the learning rates, or pass --precision fp32"
+            cause = f"training diverged or fp16 overflowed; lower the rates, or pass {argument('precision', 'fp32')}"
         else:
-            cause = "training diverged; lower --learning-rate and --encoder-learning-rate"
+            cause = f"training diverged; lower {argument('learning_rate')} and {argument('encoder_learning_rate')}"
         raise InputError(f"{finding} at step {len(self._losses)}: {cause}")
 
 
-def _spans(share: ProcessBatch, tag_logits: Tensor) -> Iterator[tuple[set[Any], set[Any]]]:
+def _spans(part: ProcessBatch, tag_logits: Tensor) -> Iterator[tuple[set[Any], set[Any]]]:
     """Each passage's true aspects and those found, as ranges of words."""
-    each = tag_logits.float().cpu().split([len(tags) for tags in share.tags])
-    for (passage,), tags, logits in zip(distinct_rows(share.plans), share.tags, each, strict=True):
+    each = tag_logits.float().cpu().split([len(tags) for tags in part.tags])
+    for (passage,), tags, logits in zip(distinct_rows(part.plans), part.tags, each, strict=True):
         if NO_LABEL not in tags:
             true, found = spans_of(tags), spans_of(likeliest_tags(logits.tolist()))
             yield {(passage.pieces, span) for span in true}, {(passage.pieces, span) for span in found}

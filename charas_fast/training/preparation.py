@@ -11,17 +11,21 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 
+from charas_fast.arguments import argument
 from charas_fast.data import Example
 from charas_fast.data.example import is_bare, lacks_place, quote
 from charas_fast.errors import InputError
-from charas_fast.inference.hardware import choose_device, choose_precision
+from charas_fast.formats import MODEL_TYPE
 from charas_fast.inference.metrics import check_labels
 from charas_fast.inference.tasks import answerable, check_task, common_task
 from charas_fast.models import CharAsCBert
+from charas_fast.models.hardware import choose_device, choose_precision
+from charas_fast.models.pretrained import read_config
 from charas_fast.ops.backends.choice import backend_for
 from charas_fast.text.constructions import read_constructions, shipped_constructions
-from charas_fast.text.pretrained import MODEL_TYPE, read_config
 from charas_fast.text.sentences import narrowed, split_sentences
+from charas_fast.text.settings import default_pairing
+from charas_fast.training.process_state import DEVICE_VARIABLE
 from charas_fast.training.recipe import FOCAL_SHARES, Recipe
 from charas_fast.training.splits import apart_from, deal_out, hold_out
 
@@ -64,7 +68,7 @@ def make_accelerator(recipe: Recipe) -> Accelerator:
     device = choose_device(recipe.device)
     precision = choose_precision(recipe.precision, device)
     if device.type != "cpu" and device.index is not None:
-        os.environ["ACCELERATE_TORCH_DEVICE"] = str(device)
+        os.environ[DEVICE_VARIABLE] = str(device)
     accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision="no" if precision == "fp32" else precision)
     backend = backend_for(device.type, torch.float32)
     processes = f", {accelerator.num_processes} processes" * (accelerator.num_processes > 1)
@@ -78,8 +82,9 @@ def prepare_data(
     """Split the data and check it. `test` is checked too, so that a fault in it shows before the work, not after."""
     task = common_task(_labelled(examples, "the training data"), "the training data")
     if recipe.find_aspects and task != "aspect":
-        raise InputError(f"--find-aspects learns from aspects, and the training data labels each whole {task}")
-    pairing = "span" if recipe.find_aspects else recipe.pairing or _default_pairing(task, [*examples, *(valid or ())])
+        cause = f"learns from aspects, and the training data labels each whole {task}"
+        raise InputError(f"{argument('find_aspects', True)} {cause}")
+    pairing = "span" if recipe.find_aspects else recipe.pairing or _pairing_for(task, [*examples, *(valid or ())])
     examples = answerable(examples, pairing, "the training data", skip=skip)
     test = answerable(test, pairing, "the test data", skip=skip)
     labels = sorted({str(example.label) for example in _labelled(examples, "the training data")})
@@ -123,7 +128,8 @@ def class_weights(recipe: Recipe, data: Data) -> list[float] | None:
 
 def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
     if read_config(recipe.encoder)["model_type"] == MODEL_TYPE:
-        raise InputError(f"{recipe.encoder} is a trained CharAs-CBert; --encoder takes a bare encoder, such as BERT")
+        advice = f"{argument('encoder')} takes a bare encoder, such as BERT"
+        raise InputError(f"{recipe.encoder} is a trained CharAs-CBert; {advice}")
     labels, path = data.labels, recipe.constructions
     model = CharAsCBert.from_pretrained(
         recipe.encoder,
@@ -141,7 +147,7 @@ def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
     )
     processor = model.processor()
     for example in data.test:
-        processor._plan(example)
+        processor.planner.plan(example)
     return model
 
 
@@ -152,7 +158,7 @@ def _labelled(examples: Sequence[Example], source: str) -> list[Example]:
 
 
 def _split(examples: Sequence[Example], recipe: Recipe) -> tuple[list[Example], list[Example]]:
-    """The labelled examples fall the same way with and without --find-aspects."""
+    """The labelled examples fall the same way whether or not aspects are to be found."""
     how = recipe.valid_share, recipe.seed
     train, valid = hold_out(_labelled(examples, "the training data"), *how)
     more_train, more_valid = deal_out([example for example in examples if example.label is None], train, valid, *how)
@@ -172,21 +178,24 @@ def _in_sentences(examples: Sequence[Example], *, with_empty: bool) -> list[Exam
     return parts + [Example(sentence) for sentence in sentences if sentence not in taken]
 
 
-def _default_pairing(task: str, examples: Sequence[Example]) -> str:
+def _pairing_for(task: str, examples: Sequence[Example]) -> str:
     if lost := sum(map(lacks_place, examples)):
         logger.warning(
             '%d of the %d aspects are not in their texts, so the pairing is "joint", which is slower and cannot tell '
-            "two mentions of an aspect apart; --pairing span --skip-bad-rows leaves them out instead",
+            "two mentions of an aspect apart; %s %s leaves them out instead",
             lost,
             len(examples),
+            argument("pairing", "span"),
+            argument("skip_bad_rows", True),
         )
-    return "span" if task == "aspect" and not lost else "joint"
+    return default_pairing(has_places=task == "aspect" and not lost)
 
 
 def _without_training_texts(valid: Sequence[Example], examples: Sequence[Example]) -> list[Example]:
     kept = apart_from(valid, examples)
     if not kept:
-        raise InputError("every validation text is also in the training data; leave --valid out to hold some out")
+        advice = f"leave {argument('valid')} out to hold some out"
+        raise InputError(f"every validation text is also in the training data; {advice}")
     if len(kept) < len(valid):
         message = "%d of the %d validation examples are left out, since their texts are also in the training data"
         logger.warning(message, len(valid) - len(kept), len(valid))

@@ -1,10 +1,18 @@
 """The settings of a training run. It imports no torch, so that the command line can show the defaults."""
 
+import logging
 import math
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import Any
 
+from charas_fast.arguments import argument
 from charas_fast.errors import InputError
+from charas_fast.text.settings import check_choices
+
+logger = logging.getLogger(__name__)
 
 FOCAL_SHARES = {"mixed": 0.5, "focal": 1.0, "cross-entropy": 0.0}  # each loss's alpha in Eq. 12
 
@@ -13,6 +21,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     # Section 4.2, with Figure 1's two passes. It gives one rate for all weights, and no period for the restarts.
     "paper": {"pairing": "siamese", "epochs": 500, "encoder_learning_rate": 3e-4, "warmup_share": 0.0, "cycles": 4},
 }
+
+_LEAST_WHOLE_NUMBERS = {"epochs": 1, "batch_size": 1, "cycles": 1, "birm_layers": 1, "graph_layers": 1, "seed": 0}
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,14 @@ class Recipe:
     device: str | None = None
 
     def __post_init__(self) -> None:
+        for name, least in _LEAST_WHOLE_NUMBERS.items():
+            if type(value := getattr(self, name)) is not int or not least <= value <= 2**31:
+                raise InputError(f"{argument(name)} must be a whole number from {least} up, got {value!r}")
+        if not 0 <= self.dropout <= 0.9:
+            raise InputError(f"{argument('dropout')} must lie from 0 to 0.9, got {self.dropout}")
+        if self.loss not in FOCAL_SHARES:
+            raise InputError(f"unknown loss {self.loss!r}; choose from {', '.join(FOCAL_SHARES)}")
+        check_choices(self.pairing, self.tagger)
         for name in ("learning_rate", "encoder_learning_rate"):
             if (rate := getattr(self, name)) is not None and not 0 < rate < math.inf:
                 raise InputError(f"the {name.replace('_', ' ')} must be above 0, got {rate}")
@@ -57,4 +75,30 @@ class Recipe:
         if not 0 <= self.average_epochs < math.inf:
             raise InputError(f"the number of epochs to average over must be 0 or more, got {self.average_epochs}")
         if self.find_aspects and self.pairing not in (None, "span"):
-            raise InputError(f'--find-aspects needs the pairing "span", got {self.pairing!r}')
+            raise InputError(f'{argument("find_aspects", True)} needs the pairing "span", got {self.pairing!r}')
+
+
+def choose_recipe(name: str, given: Mapping[str, Any], resumed: Mapping[str, Any]) -> Recipe:
+    """The settings that were given; for the others, a resumed run's; for the rest, those of the recipe `name`."""
+    names = [field.name for field in fields(Recipe)]
+    if name not in RECIPES:
+        raise InputError(f"unknown recipe {name!r}; choose from {', '.join(RECIPES)}")
+    for unknown in sorted(given.keys() - set(names)):
+        hint = "".join(f"; did you mean {close!r}?" for close in get_close_matches(unknown, names, 1))
+        raise TypeError(f"train() got an unexpected keyword argument {unknown!r}{hint}")
+    given = {key: _plain(key, value) for key, value in given.items()}
+    saved = {key: value for key, value in resumed.items() if key in names}
+    # Finding aspects settles the pairing.
+    preset = {key: value for key, value in RECIPES[name].items() if key != "pairing" or not given.get("find_aspects")}
+    if kept := [
+        f"{key}={saved[key]}" for key in preset if key not in given and saved.get(key, preset[key]) != preset[key]
+    ]:
+        logger.warning("the resumed run keeps its own settings in place of the recipe's: %s", ", ".join(kept))
+    return Recipe(**{**preset, **saved, **given})
+
+
+def _plain(name: str, value: Any) -> Any:
+    """As a run's record can hold it: a path or a device as a string, and a NumPy number as Python's."""
+    if isinstance(value, os.PathLike) or (name == "device" and value is not None):
+        return str(value)
+    return value.item() if hasattr(value, "item") else value

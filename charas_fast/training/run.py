@@ -6,26 +6,24 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from statistics import fmean
-from typing import Any
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 
 from charas_fast import __version__
+from charas_fast.arguments import argument
 from charas_fast.errors import InputError
 from charas_fast.inference.metrics import HEADLINE
 from charas_fast.models import CharAsCBert
 from charas_fast.training.batches import Batches
-from charas_fast.training.folder import RunFolder
+from charas_fast.training.folder import RunFolder, RunRecord
 from charas_fast.training.interruption import deferred_interruption
 from charas_fast.training.loop import Loop
 from charas_fast.training.preparation import Data, fingerprint, make_model, make_repeatable
 from charas_fast.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
-
-RunRecord = dict[str, Any]  # what training.json holds; docs/training.md describes it
 
 CHECKPOINT_SECONDS = 300
 
@@ -55,7 +53,7 @@ def check_same_run(record: RunRecord, earlier: RunRecord, folder: RunFolder) -> 
         raise InputError(f"cannot resume the run in {folder.path}: {'; '.join(differences)}")
 
 
-def train(
+def fit(
     recipe: Recipe,
     accelerator: Accelerator,
     data: Data,
@@ -118,7 +116,8 @@ class _Checkpoints:
         try:
             state = torch.load(file, map_location="cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-            raise InputError(f"{file} is damaged; delete it, and --resume starts from the first step") from error
+            advice = f"delete it, and {argument('resume', True)} starts from the first step"
+            raise InputError(f"{file} is damaged; {advice}") from error
         self._loop.restore(state)
         logger.info("Resuming after step %d.", len(self._loop.losses()))
         return state["epochs"]
@@ -131,7 +130,8 @@ class _Checkpoints:
         if interrupted or is_due:
             self.save(epochs)
         if interrupted:
-            logger.info("Stopped and saved after step %d; --resume continues from there.", len(self._loop.losses()))
+            message = "Stopped and saved after step %d; %s continues from there."
+            logger.info(message, len(self._loop.losses()), argument("resume", True))
             raise KeyboardInterrupt
 
     def save(self, epochs: list[RunRecord]) -> None:

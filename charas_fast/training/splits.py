@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from charas_fast.arguments import argument
 from charas_fast.data import Example
 from charas_fast.errors import InputError
 
@@ -24,7 +25,8 @@ def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list
             held.add(text)
             left -= labels_by_text[text]
     if not held:
-        raise InputError(f"{len(texts)} texts are too few to hold any out for validation; add more, or give --valid")
+        advice = f"add more, or give {argument('valid')}"
+        raise InputError(f"{len(texts)} texts are too few to hold any out for validation; {advice}")
     return _parted(examples, held)
 
 

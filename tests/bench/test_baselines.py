@@ -37,7 +37,7 @@ def test_pairs_reads_what_a_tokenizer_would_give(encoder):
 def test_the_tree_lstm_against_its_recursive_definition(encoder):
     model = baseline(encoder, "Tree-LSTM")
     head, batch = model.classifier, model.processor()([Example("The new screen is very good", "screen")])
-    x = head.marked(model._encode(**batch)[0], batch["layout"])
+    x = head.marked(model.encode_words(**batch)[0], batch["layout"])
 
     def node(tree):
         children = [node(child) for child in tree] if isinstance(tree, list) else []

@@ -9,6 +9,7 @@ import pytest
 
 from charas_fast import Predictor
 
+JOBS = {"predict": "inference.labelling", "report": "reporting.counting"}
 each_command = pytest.mark.parametrize(("name", "suffix"), [("predict", ".csv"), ("report", ".html")])
 
 
@@ -27,10 +28,10 @@ def test_the_bar_counts_finished_work_in_chunks_that_grow(name, suffix, command,
             events.append(f"{number}/{total}")
             yield item
 
-    monkeypatch.setattr(f"charas_fast.cli.{name}.track", track)
-    monkeypatch.setattr("charas_fast.cli.answers._CHUNK_CHARACTERS", 30)
-    monkeypatch.setattr("charas_fast.cli.answers._FIRST_CHARACTERS", 15)
-    monkeypatch.setattr("charas_fast.cli.answers.trim_heap", lambda: events.append("trim"))
+    monkeypatch.setattr(f"charas_fast.{JOBS[name]}.track", track)
+    monkeypatch.setattr("charas_fast.inference.answers._CHUNK_CHARACTERS", 30)
+    monkeypatch.setattr("charas_fast.inference.answers._FIRST_CHARACTERS", 15)
+    monkeypatch.setattr("charas_fast.inference.answers.trim_heap", lambda: events.append("trim"))
     monkeypatch.setattr(Predictor, "find", lambda self, texts: events.append("work") or [[] for _ in texts])
     assert command(name, finding_model, "reviews.txt", "--out", f"out{suffix}").status == 0
     assert events == ["work", "1/5", "trim", "work", "2/5", "3/5", "trim", "work", "4/5", "5/5", "trim"]
@@ -52,7 +53,7 @@ def test_a_path_that_cannot_exist_shows_before_the_model_loads(name, suffix, ste
 
 
 HOLES = """
-from charas_fast.cli.heap import trim_heap
+from charas_fast.inference.heap import trim_heap
 
 def resident():
     return int(open("/proc/self/statm").read().split()[1])

@@ -152,13 +152,13 @@ def test_pairs_and_whole_text_models_are_refused(command, saved_model, encoder):
 
 
 def test_a_read_only_folder_shows_before_the_model_loads(command, monkeypatch):
-    monkeypatch.setattr(module.os, "access", lambda path, mode: False)  # Permissions do not bind root.
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # Permissions do not bind root.
     assert "its folder is read-only" in command("report", "./no-model", "reviews.csv").err
 
 
 def test_raw_reviews_need_a_finding_model(command, saved_model):
     done = command("report", saved_model, "-", stdin="The fan is loud\n")
-    assert (done.status, "train --find-aspects" in done.err, Path("report.html").exists()) == (1, True, False)
+    assert (done.status, "trained with --find-aspects" in done.err, Path("report.html").exists()) == (1, True, False)
 
 
 @pytest.mark.parametrize(

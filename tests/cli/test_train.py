@@ -66,13 +66,13 @@ def test_the_best_epoch_is_kept_not_the_last(train, monkeypatch, tmp_path):
 
 
 def test_a_frozen_encoder_is_unchanged_and_reads_each_text_once(train, encoder, sample, monkeypatch, tmp_path):
-    rows, encode = [], CharAsCBert._encode
+    rows, encode = [], CharAsCBert.encode_words
 
     def counting(model, input_ids, *rest, **options):
         rows.append(len(input_ids))
         return encode(model, input_ids, *rest, **options)
 
-    monkeypatch.setattr(CharAsCBert, "_encode", counting)
+    monkeypatch.setattr(CharAsCBert, "encode_words", counting)
     train("cached", "--freeze-encoder")
     assert sum(rows) == len({example.text for example in sample[:90]})
     before, after = (CharAsCBert.from_pretrained(folder).encoder for folder in (encoder, tmp_path / "cached"))

@@ -74,7 +74,7 @@ def test_it_finds_the_same_after_a_reload(finder, tmp_path):
 
 
 def test_a_model_without_the_layer_says_how_to_get_one(saved_model, encoder):
-    with pytest.raises(InputError, match="train --find-aspects"):
+    with pytest.raises(InputError, match="trained with `find_aspects=True`"):
         Predictor.load(saved_model).find(["The fan"])
     with pytest.raises(InputError, match="lacks 2 of the model's tensors"):
         CharAsCBert.from_pretrained(saved_model, finds_aspects=True)

@@ -1,5 +1,7 @@
 import math
+import pickle
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -11,7 +13,7 @@ from charas_fast import Example, InputError, Predictor
 from charas_fast.inference import predictor as predictor_module
 from charas_fast.inference.explanation import explain
 from charas_fast.models.head import CharAsHead
-from charas_fast.text.layout import count_words
+from charas_fast.text.plans import count_words
 from tests.tiny import LABELS, new_model
 
 ODD = [
@@ -49,11 +51,37 @@ def test_answers_come_in_order_and_are_the_models(predictor, sample, monkeypatch
     assert predictor.predict([]) == []
 
 
-def test_each_spelling_is_computed_once_a_call(encoder, monkeypatch):
+def test_each_spelling_is_computed_once(encoder, monkeypatch):
     counts, spell = [], CharAsHead.spell
     monkeypatch.setattr(CharAsHead, "spell", lambda *a, **k: counts.append(len(made := spell(*a, **k))) or made)
-    Predictor(new_model(encoder), batch_size=1).predict(["good fan", "the fan", "the good fan"])
-    assert sum(counts) == 3
+    predictor = Predictor(new_model(encoder), batch_size=1)
+    predictor.predict(["good fan", "the fan", "the good fan"])
+    predictor.encode(["the fan", "good screen"])
+    assert sum(counts) == 4
+
+
+@pytest.mark.parametrize("name", ["character_nodes.symbols", "char_gcm.projections.1.weight"])
+def test_kept_spellings_follow_the_weights(encoder, name):
+    predictor = Predictor(new_model(encoder))
+    before = predictor.encode(["the fan"])
+    predictor.model.classifier.get_parameter(name).data.neg_()
+    assert not torch.allclose(predictor.encode(["the fan"]), before)
+    assert_close(predictor.encode(["the fan"]), Predictor(predictor.model).encode(["the fan"]))
+
+
+def test_threads_do_not_turn_dropout_back_on_for_each_other(encoder, sample):
+    predictor = Predictor(new_model(encoder, pairing="span").train(), batch_size=2)
+    expected = table(predictor.predict(sample[:30]))
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(predictor.predict, [sample[:30]] * 8):
+            assert_close(table(found), expected)
+    assert predictor.model.training
+
+
+def test_a_copy_gives_the_same_answers(encoder, sample):
+    predictor = Predictor(new_model(encoder, pairing="span"))
+    expected = table(predictor.predict(sample[:5]))
+    assert_close(table(pickle.loads(pickle.dumps(predictor)).predict(sample[:5])), expected)
 
 
 @pytest.mark.parametrize("odd", ODD, ids=range(len(ODD)))
@@ -64,7 +92,7 @@ def test_odd_characters_give_finite_answers(predictor, odd):
     assert all(math.isclose(sum(p.probabilities.values()), 1, rel_tol=1e-5) for p in found)
     if predictor.model.config.pairing == "span":
         assert (found[0].start, found[0].end) == (len(odd) + 5, len(odd) + 8)
-        plan = predictor.model.processor()._plan(examples[0])
+        plan = predictor.model.processor().planner.plan(examples[0])
         assert [plan.rows[0][0].words[at].spelling for at in plan.b] == ["fan"]
 
 
@@ -89,10 +117,10 @@ def test_windows_fit_and_lose_nothing(predictor, words, data):
     pieces = processor.tokenizer(text, add_special_tokens=False)["input_ids"]
     for example in (Example(text), Example(text, start=start, end=start + 1)):
         assert predictor.model(**processor([example])).logits.isfinite().all()  # A row too long has no positions.
-    whole = processor._plan(Example(text))
+    whole = processor.planner.plan(Example(text))
     assert [piece for (passage,) in whole.rows for piece in passage.pieces] == pieces
     assert len(whole.a) == sum(map(count_words, whole.rows))
-    plan = processor._plan(Example(text, start=start, end=start + 1))
+    plan = processor.planner.plan(Example(text, start=start, end=start + 1))
     spellings = [word.spelling for row in plan.rows for passage in row for word in passage.words]
     assert len(plan.b) == 1
     assert text[start] in spellings[plan.b[0]]
@@ -101,9 +129,9 @@ def test_windows_fit_and_lose_nothing(predictor, words, data):
 def test_a_long_text_with_a_second_one(encoder):
     long = "good fan . " * 100
     joint, siamese = (new_model(encoder, pairing=pairing).processor() for pairing in ("joint", "siamese"))
-    plan = joint._plan(Example(long, text_pair="bad screen"))
+    plan = joint.planner.plan(Example(long, text_pair="bad screen"))
     assert (len(plan.rows), len(plan.a), len(plan.b)) == (3, 300, 6)
-    plan = siamese._plan(Example(long, text_pair=long))
+    plan = siamese.planner.plan(Example(long, text_pair=long))
     assert (len(plan.a), len(plan.b)) == (300, 300)
     with pytest.raises(InputError, match='use the pairing "siamese"'):
         joint([Example(long, text_pair=long)])
@@ -117,7 +145,7 @@ def test_a_long_text_is_run_a_few_windows_at_a_time(predictor, sample, monkeypat
     if model.config.pairing != "span":
         examples.append(Example(long, text_pair="a bad screen"))
     expected, rows = model(**model.processor()(examples)).logits.softmax(1), []
-    monkeypatch.setattr("charas_fast.inference.passes._BATCH_PIECES", 300)
+    monkeypatch.setattr("charas_fast.engines.torch_engine.TorchEngine.batch_pieces", 300)
     with model.encoder.embeddings.register_forward_hook(lambda _, __, output: rows.append(len(output))):
         assert_close(table(predictor.predict(examples)), expected)
     assert max(rows) <= 3 < sum(rows) / 2

@@ -15,7 +15,7 @@ from charas_fast.reporting.folding import read_synonyms, widen
 from charas_fast.reporting.groups import Grouping
 from charas_fast.reporting.quotes import excerpt, offer
 from charas_fast.reporting.scale import Scale
-from charas_fast.reporting.table import percent, terminal_lines, write_ranking
+from charas_fast.reporting.table import percent, terminal_lines
 from tests.reporting.tallies import page_of, review, tally_of
 
 

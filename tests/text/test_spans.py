@@ -10,8 +10,8 @@ from charas_fast.text.spans import BEGIN, INSIDE, OUTSIDE, TAGS, likeliest_tags,
 
 def tagged_words(processor, examples):
     """For each example's passages, the aspects that their tags spell."""
-    plans = [processor._plan(example) for example in examples]
-    tags = tags_of(examples, plans, processor._planner)
+    plans = [processor.planner.plan(example) for example in examples]
+    tags = tags_of(examples, plans, processor.planner)
     return [
         [
             " ".join(passage.words[at].spelling for at in span)

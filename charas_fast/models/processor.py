@@ -11,16 +11,18 @@ from transformers import BatchEncoding
 from charas_fast.data import Example
 from charas_fast.data.example import quote
 from charas_fast.errors import InputError
+from charas_fast.formats import MODEL_TYPE
+from charas_fast.models.inputs import as_tensors
+from charas_fast.models.pretrained import HUB_OPTIONS, load_tokenizer, position_limit, read_config
+from charas_fast.nn.loss import NO_LABEL
 from charas_fast.text.constructions import Inventory, read_constructions, shipped_constructions
 from charas_fast.text.featuriser import Featuriser
-from charas_fast.text.layout import Plan, pack
+from charas_fast.text.packing import PackedTexts, pack
 from charas_fast.text.pairings import Planner
-from charas_fast.text.pretrained import HUB_OPTIONS, MODEL_TYPE, load_tokenizer, position_limit, read_config
+from charas_fast.text.plans import Plan
 from charas_fast.text.sampler import TextBatchSampler
-from charas_fast.text.settings import TextSettings
+from charas_fast.text.settings import TextSettings, default_pairing
 from charas_fast.text.template import Template
-
-NO_LABEL = -100  # the loss leaves such an example out
 
 
 class CharAsProcessor:
@@ -42,7 +44,7 @@ class CharAsProcessor:
         tokenizer: Any,
         *,
         labels: Iterable[str] | None = None,
-        pairing: str = "span",
+        pairing: str = default_pairing(has_places=True),
         tagger: str = "lexicon",
         constructions: Iterable[str] | str | os.PathLike[str] | None = None,
         max_length: int | None = None,
@@ -57,12 +59,12 @@ class CharAsProcessor:
             constructions = read_constructions(constructions)
         inventory = Inventory(constructions)
         names = None if labels is None else tuple(map(str, labels))
-        self._settings = TextSettings(pairing, tagger, inventory.constructions, names)
+        self.settings = TextSettings(pairing, tagger, inventory.constructions, names)
         self._label_ids = {name: number for number, name in enumerate(names or ())}
         limit = min(max_length or tokenizer.model_max_length, tokenizer.model_max_length)
         if limit < 8:
             raise InputError(f"max_length must be at least 8 pieces, got {limit}")
-        self._planner = Planner(Featuriser(tokenizer, tagger, inventory), Template.of(tokenizer), pairing, limit)
+        self.planner = Planner(Featuriser(tokenizer, tagger, inventory), Template.of(tokenizer), pairing, limit)
         self.tokenizer = tokenizer
 
     @classmethod
@@ -94,25 +96,27 @@ class CharAsProcessor:
 
     @property
     def labels(self) -> tuple[str, ...] | None:
-        return self._settings.labels
+        return self.settings.labels
 
     @property
     def pairing(self) -> str:
-        return self._settings.pairing
+        return self.settings.pairing
 
     def __call__(self, examples: Sequence[Example]) -> BatchEncoding:
         """One batch. It has `labels` if any example has a label."""
         if isinstance(examples, (str, Example)) or not len(examples):
             raise InputError(f"the processor takes a list of one or more Examples, got {quote(examples)}")
-        plans = [self._plan(example) for example in examples]
+        plans = [self.planner.plan(example) for example in examples]
         labelled = any(example.label is not None for example in examples)
-        return self._collate(plans, [self._label_id(example) for example in examples] if labelled else None)
+        return self.collate(plans, [self.label_id(example) for example in examples] if labelled else None)
 
     def batch_sampler(
         self, examples: Sequence[Example], batch_size: int = 32, *, shuffle: bool = True, seed: int = 0
     ) -> TextBatchSampler:
         """A DataLoader's `batch_sampler`: batches of similar length, which keep a text's aspects together."""
-        return TextBatchSampler([self._plan(example) for example in examples], batch_size, shuffle=shuffle, seed=seed)
+        return TextBatchSampler(
+            [self.planner.plan(example) for example in examples], batch_size, shuffle=shuffle, seed=seed
+        )
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **options: Any) -> None:
         """Save the tokenizer, as `Trainer` asks of its `processing_class`. The settings are saved with the model."""
@@ -120,19 +124,19 @@ class CharAsProcessor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and worker processes start with empty caches."""
-        return partial(type(self), max_length=self._planner.max_length, **vars(self._settings)), (self.tokenizer,)
+        return partial(type(self), max_length=self.planner.max_length, **vars(self.settings)), (self.tokenizer,)
 
-    # The steps of a call. Training and prediction take them apart, so as to plan each example once.
+    # Internal: the steps of a call. Training and prediction take them apart, so as to plan each example once.
 
-    def _plan(self, example: Example) -> Plan:
-        return self._planner.plan(self._planner.ask(example))
-
-    def _collate(self, plans: Sequence[Plan], label_ids: Sequence[int] | None = None) -> BatchEncoding:
+    def collate(self, plans: Sequence[Plan], label_ids: Sequence[int] | None = None) -> BatchEncoding:
         # Labels come first: Trainer and Accelerate take the first tensor's length for the number of examples.
         labels = {} if label_ids is None else {"labels": torch.tensor(label_ids)}
-        return BatchEncoding({**labels, **pack(plans, self._planner.template, self._settings)})
+        return BatchEncoding({**labels, **self.tensors(pack(plans, self.planner.template))})
 
-    def _label_id(self, example: Example) -> int:
+    def tensors(self, texts: PackedTexts) -> BatchEncoding:
+        return BatchEncoding(as_tensors(texts, self.planner.template.padding, self.settings))
+
+    def label_id(self, example: Example) -> int:
         label = example.label
         if label is None:
             return NO_LABEL
@@ -142,7 +146,3 @@ class CharAsProcessor:
             return label
         known = "the processor was given no labels=" if self.labels is None else f"the labels are {list(self.labels)}"
         raise InputError(f"unknown label {label!r} for {quote(example.text)}: {known}")
-
-    def _unit_symbols(self, text: str) -> list[str]:
-        featuriser = self._planner.featuriser
-        return [unit.symbol for unit in featuriser.units(featuriser.words(featuriser.tokenise(text)[0]))]

@@ -7,9 +7,8 @@ from typing import Any
 from transformers import AutoTokenizer, PreTrainedConfig
 
 from charas_fast.errors import InputError
+from charas_fast.formats import FORMAT_VERSION, MODEL_TYPE, check_version
 
-MODEL_TYPE = "charas-cbert"
-FORMAT_VERSION = 1
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 # These number their positions from the padding piece's id plus one.
@@ -36,12 +35,16 @@ def read_config(source: str | os.PathLike[str], **hub_options: Any) -> dict[str,
         ) from error
     if not config.get("model_type"):
         raise InputError(f"{name} is not a transformers model: it has no config.json with a model_type")
-    version = config.get("format_version", FORMAT_VERSION)
-    if config["model_type"] == MODEL_TYPE and version != FORMAT_VERSION:
-        raise InputError(
-            f"{name} is saved in format {version!r}, and this release reads format {FORMAT_VERSION}; "
-            "upgrade charas-fast"
-        )
+    if config["model_type"] == MODEL_TYPE:
+        check_version(config.get("format_version", 1), FORMAT_VERSION, name)
+    return config
+
+
+def read_trained_config(source: str | os.PathLike[str]) -> dict[str, Any]:
+    """As `read_config`, where only a CharAs-CBert will do."""
+    config = read_config(source)
+    if (kind := config["model_type"]) != MODEL_TYPE:
+        raise InputError(f"{source} is a {kind} model, not a trained CharAs-CBert; `train` makes one from it")
     return config
 
 

@@ -1,0 +1,1 @@
+"""What runs a model's arithmetic. `protocol.py` is all that the jobs know of an engine."""

@@ -1,0 +1,145 @@
+"""The torch engine: the very model that training runs, on any device."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from charas_fast.engines.protocol import Floats, ModelTraits, TaggedTexts
+from charas_fast.engines.spellings import SpellingTable
+from charas_fast.errors import InputError
+from charas_fast.models import CharAsCBert
+from charas_fast.models.configuration import label_names
+from charas_fast.models.hardware import PRECISIONS, choose_device, choose_precision
+from charas_fast.models.head import mean_over
+from charas_fast.models.pretrained import read_trained_config
+from charas_fast.ops.backends.choice import backend_for
+from charas_fast.text.packing import Groups, Indices, PackedTexts
+from charas_fast.text.pairings import Planner
+
+_mode_lock = threading.Lock()
+_borrowers = Counter[nn.Module]()  # of each model that was in training mode
+
+
+class TorchEngine:
+    name = "torch"
+    batch_pieces = 8192
+
+    def __init__(self, model: CharAsCBert, precision: str = "fp32") -> None:
+        if len(label_names(model.config)) < 2 or model.config.problem_type == "regression":
+            raise InputError("Predictor gives labels, and this is a regression model; read its logits instead")
+        self.model = model
+        self._dtype = PRECISIONS[choose_precision(precision, model.device)]
+        self._spellings = SpellingTable()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: str | torch.device | None, precision: str) -> "TorchEngine":
+        device = choose_device(device)
+        read_trained_config(path)
+        return cls(CharAsCBert.from_pretrained(path).to(device), precision)
+
+    @property
+    def traits(self) -> ModelTraits:
+        config = self.model.config  # It may still be learning.
+        return ModelTraits(
+            name=config.name_or_path,
+            labels=label_names(config),
+            task=config.task,
+            pairing=config.pairing,
+            trained_on=None if config.trained_on is None else tuple(config.trained_on),
+            finds_aspects=config.finds_aspects,
+            by_sentence=config.by_sentence,
+            width=3 * config.head_size,
+        )
+
+    @property
+    def planner(self) -> Planner:
+        return self.model.processor().planner
+
+    def describe(self) -> str:
+        return f"Device: {self.model.device}. Back end: {backend_for(self.model.device.type, self.model.dtype)}."
+
+    def score(self, batches: Iterable[PackedTexts]) -> Iterator[Floats]:
+        return map(_on_host, self._run(batches, lambda inputs: self.model(**inputs, return_dict=True).logits))
+
+    def pool(self, batches: Iterable[PackedTexts]) -> Iterator[Floats]:
+        def pool(inputs: Any) -> Tensor:
+            return torch.stack(self.model.classifier.pool(self._fuse(inputs), inputs["layout"]), dim=1)
+
+        return map(_on_host, self._run(batches, pool))
+
+    def tag(self, batches: Iterable[PackedTexts]) -> Iterator[TaggedTexts]:
+        def tag(inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
+            fused = self._fuse(inputs)
+            return self.model.classifier.tag(fused), fused, inputs["layout"].passage_offsets
+
+        for logits, fused, passage_offsets in self._run(batches, tag):
+            yield TaggedTexts(_on_host(logits), partial(self._score_aspects, fused, passage_offsets))
+
+    def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
+        head = self.model.classifier
+        u, v = torch.from_numpy(pooled).to(head.readout.weight).unbind(1)
+        with self._inference():
+            return _on_host(head.classify(u, v, u.new_tensor(has_b)))
+
+    def own_array(self, values: Floats) -> Tensor:
+        return torch.from_numpy(values)
+
+    def _score_aspects(self, fused: Tensor, passage_offsets: Tensor, passages: Indices, words: Groups) -> Floats:
+        owners, members, offsets = (torch.from_numpy(values).to(fused.device) for values in (passages, *words))
+        with self._inference():
+            u = mean_over(fused, torch.arange(len(fused), device=fused.device), passage_offsets)[owners]
+            return _on_host(self.model.classifier.classify(u, mean_over(fused, members, offsets), u.new_ones(len(u))))
+
+    def _fuse(self, inputs: Any) -> Tensor:
+        return self.model.classifier.fuse(self.model.encode_words(**inputs)[0], inputs["layout"])
+
+    def _run(self, batches: Iterable[PackedTexts], forward: Callable[[Any], Any]) -> Iterator[Any]:
+        """A result is handed on once the next batch is packed, so that an accelerator works while the host packs."""
+        processor, head = self.model.processor(), self.model.classifier
+        self._spellings.follow(head)
+        waiting: list[Any] = []
+        for texts in batches:
+            inputs: Any = processor.tensors(texts).to(self.model.device, non_blocking=True)
+            yield from waiting
+            with self._inference():
+                spelt = self._spellings.vectors_for(head, texts.spellings)
+                waiting = [forward({**inputs, "layout": replace(inputs["layout"], spelling_vectors=spelt)})]
+        yield from waiting
+
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        autocast = torch.autocast(self.model.device.type, self._dtype, enabled=self._dtype != torch.float32)
+        with _without_dropout(self.model), torch.no_grad(), autocast:
+            yield
+
+
+@contextmanager
+def _without_dropout(model: nn.Module) -> Iterator[None]:
+    """A model in training mode goes back to it when the last thread has finished with it."""
+    with _mode_lock:
+        if is_borrowed := model.training or model in _borrowers:
+            _borrowers[model] += 1
+            model.eval()
+    try:
+        yield
+    finally:
+        if is_borrowed:
+            with _mode_lock:
+                _borrowers[model] -= 1
+                if not _borrowers[model]:
+                    del _borrowers[model]
+                    model.train()
+
+
+def _on_host(values: Tensor) -> Floats:
+    return values.float().cpu().numpy()

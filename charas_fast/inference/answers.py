@@ -1,0 +1,59 @@
+"""Takes the queries of a long job through a model as they stream."""
+
+from collections.abc import Iterable, Iterator
+
+from charas_fast.chunking import chunked
+from charas_fast.data.example import Example, is_bare, lacks_place
+from charas_fast.engines.protocol import ModelTraits
+from charas_fast.inference.heap import trim_heap
+from charas_fast.inference.predictor import Prediction, Predictor
+from charas_fast.inference.queries import RowQuery
+
+# What is held at a time, answered or not: enough to sort into even batches, little enough to keep a bar moving.
+_CHUNK, _CHUNK_CHARACTERS = 2048, 200_000
+# Chunks double from this, so that the bar of a small job moves too. Their extra padding costs a few seconds, once.
+_FIRST_CHARACTERS = 12_500
+
+Answer = tuple[RowQuery, list[Prediction]]
+
+
+def answer(predictor: Predictor, queries: Iterable[RowQuery]) -> Iterator[Answer]:
+    """Each query with its prediction, or all the aspects found in its text. With none, its note says why."""
+    traits = predictor.engine.traits
+    asked = (_answerable(query, traits) for query in queries)
+    for chunk in chunked(asked, _characters, _CHUNK, _CHUNK_CHARACTERS, _FIRST_CHARACTERS):
+        examples = [query.example for query in chunk if query.example]
+        texts = [example.text for example in examples if _is_searched(example, traits)]
+        found = iter(predictor.find(texts) if texts else ())
+        judged = predictor.stream(example for example in examples if not _is_searched(example, traits))
+        for query in chunk:
+            if not query.example:
+                yield query, []
+            elif not _is_searched(query.example, traits):
+                yield query, [next(judged)]
+            elif aspects := next(found):
+                yield query, aspects
+            else:
+                yield query.declined("no aspect found"), []
+        trim_heap()
+
+
+def _characters(query: RowQuery) -> int:
+    return len(query.example.text) if query.example else 0
+
+
+def _is_searched(example: Example, traits: ModelTraits) -> bool:
+    return traits.finds_aspects and is_bare(example)
+
+
+def _answerable(query: RowQuery, traits: ModelTraits) -> RowQuery:
+    example = query.example
+    if not example or _is_searched(example, traits):
+        return query
+    if query.note:
+        return query.declined(query.note)
+    if is_bare(example) and traits.task in ("aspect", "pair"):
+        return query.declined("no aspect" if traits.task == "aspect" else "no text_pair")
+    if lacks_place(example) and traits.pairing == "span":
+        return query.declined("the aspect is not a word of the text")
+    return query

@@ -1,0 +1,79 @@
+"""The job behind `predict`: each input row gets its output rows, in order, with its other columns."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from charas_fast.data import limits
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.writing import rename_apart
+from charas_fast.inference.answers import Answer, answer
+from charas_fast.inference.first_pass import Input, open_input, summarise
+from charas_fast.inference.predictor import Predictor
+from charas_fast.inference.queries import FIELDS, TermSearch, queries_for, split_terms
+from charas_fast.terminal import track
+
+logger = logging.getLogger(__name__)
+
+
+class LabelledRows(NamedTuple):
+    rows: Iterator[dict[str, Any]]  # made as they are asked for
+    names: list[str]  # of all their columns
+
+
+@contextmanager
+def label_rows(
+    load: Callable[[], Predictor],
+    data: Input,
+    options: ReadOptions,
+    *,
+    aspects: str | None,
+    out_format: str,
+    shows_bar: bool,
+) -> Iterator[LabelledRows]:
+    """`load` is called once the input has passed its checks. `out_format` is one of `data.writing`'s."""
+    search = None if aspects is None else TermSearch(split_terms(aspects), keeps_nested=True)
+    with open_input(data, options) as rows:
+        seen = summarise(rows.checked(), search, for_workbook=out_format == "xlsx")
+        predictor = load()
+        seen.check_model(predictor.engine.traits)
+        if out_format == "xlsx" and predictor.finds_aspects and seen.queries > limits.SHEET_ROWS // 10:
+            message = "a sheet has %d rows, and the run fails if it finds more aspects; .csv has no limit"
+            logger.warning(message, limits.SHEET_ROWS)
+
+        is_flat = out_format != "jsonl"
+        own = [name for name in FIELDS if name != "text_pair" or seen.has_pairs]
+        shares = [f"probability_{label}" for label in predictor.labels] if is_flat else ["probabilities"]
+        names = [*own, "label", *shares, "note"]
+        renamed = rename_apart(seen.columns, names)
+        for old, new in renamed.items():
+            if old != new:
+                logger.info("The input's %r is written as %r.", old, new)
+        answers = track(answer(predictor, queries_for(rows, search)), "predicting", seen.queries, show=shows_bar)
+        yield LabelledRows(_rows(answers, own, renamed, is_flat=is_flat), [*names, *renamed.values()])
+
+
+def _rows(
+    answers: Iterable[Answer],
+    own: Sequence[str],
+    renamed: Mapping[str, str],
+    *,
+    is_flat: bool,
+) -> Iterator[dict[str, Any]]:
+    total = unanswered = 0
+    for query, predictions in answers:
+        if len(predictions) > limits.ASPECTS:  # Each row repeats the whole text.
+            note = f"too many aspects found: {len(predictions):,}; the limit is {limits.ASPECTS:,}"
+            query, predictions = query.declined(note), []
+        columns = {renamed[name]: value for name, value in query.columns.items()}
+        if not predictions:
+            row = {name: query.fields[name] for name in own} | {"label": None}
+            yield row | ({} if is_flat else {"probabilities": None}) | {"note": query.note} | columns
+        for found in predictions:
+            flat = {f"probability_{label}": share for label, share in found.probabilities.items()}
+            row = {name: getattr(found, name) for name in (*own, "label")}
+            yield row | (flat if is_flat else {"probabilities": found.probabilities}) | columns
+        total, unanswered = total + max(len(predictions), 1), unanswered + (not predictions)
+    if unanswered:
+        logger.warning("%d of the %d output rows have no label; their note says why", unanswered, total)

@@ -1,0 +1,157 @@
+"""`train`: from data sets and options to a saved model and its scores."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from charas_fast.arguments import argument
+from charas_fast.data import Example
+from charas_fast.data.options import ReadOptions
+from charas_fast.errors import InputError
+from charas_fast.inference import Predictor
+from charas_fast.inference.evaluation import score_examples
+from charas_fast.inference.metrics import Scores, warn_if_untaught
+from charas_fast.training.folder import RunFolder, RunRecord
+from charas_fast.training.recipe import Recipe, choose_recipe
+from charas_fast.training.sources import list_sources, name_of, named_sets, read_source, read_training
+
+if TYPE_CHECKING:
+    from charas_fast.training.preparation import Data
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """A finished run. `valid` and `test` are the kept epoch's scores, such as `accuracy`, `macro_f1` and `span_f1`."""
+
+    folder: Path
+    epoch: int
+    epochs: int
+    valid: Scores
+    test: Scores | None
+
+
+def train(
+    data: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Example],
+    out: str | os.PathLike[str],
+    *,
+    recipe: str = "default",
+    valid: str | os.PathLike[str] | Iterable[Example] | None = None,
+    test: str | os.PathLike[str] | Iterable[Example] | None = None,
+    no_test: bool = False,
+    columns: Mapping[str, str | int] | None = None,
+    label_map: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    keep_conflict: bool = False,
+    skip_bad_rows: bool = False,
+    resume: bool = False,
+    overwrite: bool = False,
+    **settings: Any,
+) -> TrainingResult | None:
+    """Train a model on labelled aspects, texts or pairs of texts, and save the epoch that is best on validation data.
+
+    It seeds the global random generators. Its progress is logged at INFO level, on the logger `charas_fast`.
+
+    Args:
+        data: a file or a named set, a list of them, or a list of examples.
+        out: the folder for the model.
+        recipe: the settings to start from, "default" or "paper".
+        valid: validation data; by default, texts held out of `data`.
+        test: scored once, at the end; by default the test parts of the named sets in `data`.
+        no_test: leave the named sets' test parts alone.
+        columns: as for `read_examples`.
+        label_map: as for `read_examples`.
+        sheet: as for `read_examples`.
+        keep_conflict: as for `read_examples`.
+        skip_bad_rows: as for `read_examples`.
+        resume: continue the run in `out`, with its settings.
+        overwrite: replace what `out` holds.
+        **settings: the command's other options, by the same names, such as `encoder`, `epochs`, `find_aspects`,
+            `batch_size`, `seed` and `device`.
+
+    Returns:
+        The `folder`, the `epoch` kept of so many `epochs`, and its `valid` and `test` scores. Under `torchrun`, the
+        processes after the first get None.
+    """
+    if no_test and test is not None:
+        raise InputError(f"give {argument('test')} or {argument('no_test', True)}, not both")
+    if resume and overwrite:
+        raise InputError(f"give {argument('resume', True)} or {argument('overwrite', True)}, not both")
+    sources = list_sources(data)
+    tests = [test] if test is not None else [] if no_test else named_sets(sources)
+    folder = RunFolder(Path(out))
+    with folder.claim(overwrite=overwrite, resume=resume) if is_main_process() else nullcontext():
+        earlier = folder.read_record() if resume else None
+        if resume and earlier is None:
+            logger.info("There is no run to resume in %s, so one starts.", out)
+        chosen = choose_recipe(recipe, settings, {} if earlier is None else earlier["settings"])
+        options = ReadOptions(
+            columns or {},
+            label_map or {},
+            sheet,
+            keep_conflict,
+            require_labels=True,
+            skip_bad_rows=skip_bad_rows,
+            for_finding=chosen.find_aspects,
+        )
+        examples = read_training(sources, options)
+        valid_examples = None if valid is None else read_source(valid, options, "test")
+        test_examples = [example for source in tests for example in read_source(source, options, "test")]
+
+        # Only now: a fault in the data need not wait for torch.
+        from charas_fast.training.preparation import prepare_data
+        from charas_fast.training.process_state import restoring_process_state
+
+        prepared = prepare_data(chosen, examples, valid_examples, test_examples, skip=skip_bad_rows)
+        with restoring_process_state():
+            record = _run(chosen, folder, earlier, " + ".join(Path(name_of(s)).name for s in sources), prepared)
+    return None if record is None else _result(record, folder.path)
+
+
+def is_main_process() -> bool:
+    """Under torchrun, one process speaks and writes for all."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _run(recipe: Recipe, folder: RunFolder, earlier: RunRecord | None, source: str, data: "Data") -> RunRecord | None:
+    """Train, test, and write the model card. Returns the run's record, in the main process."""
+    from charas_fast.training import preparation, run
+    from charas_fast.training.model_card import write_summary_files
+
+    test, test_hash = data.test, preparation.fingerprint(data.test)
+    accelerator = preparation.make_accelerator(recipe)
+    if earlier is not None:
+        run.check_same_run(run.describe(recipe, data, accelerator), earlier, folder)
+        if "kept_epoch" in earlier:
+            if test and earlier["test_sha256"] != test_hash:
+                raise InputError(f"the run in {folder.path} has finished; `charas-fast evaluate` scores other data")
+            logger.info("The run in %s had already finished.", folder.path)
+            return earlier if accelerator.is_main_process else None
+    record = run.fit(recipe, accelerator, data, folder, resume=earlier is not None)
+    accelerator.end_training()
+    accelerator.free_memory()
+    if not accelerator.is_main_process:
+        return None
+    # The test scores come from the saved files, so that they are the ones `evaluate` gives.
+    scores = score_examples(Predictor.load(folder.path, device=recipe.device), test, "the test data") if test else None
+    record = {
+        "source": source,
+        "task": data.task,
+        "test": scores and scores.to_dict(),
+        "test_sha256": test_hash,
+    } | record
+    folder.write(lambda staging: write_summary_files(record, staging))
+    folder.finish()
+    return record
+
+
+def _result(record: RunRecord, folder: Path) -> TrainingResult:
+    epoch, test = record["kept_epoch"], record["test"]
+    valid = Scores.from_dict(record["epochs"][epoch - 1]["valid"])
+    warn_if_untaught(valid, "the validation data")
+    return TrainingResult(folder, epoch, len(record["epochs"]), valid, test and Scores.from_dict(test))

@@ -1,0 +1,23 @@
+"""The job behind `mine`: an inventory of constructions from a user's own texts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from charas_fast.data.ingest import read_all
+from charas_fast.data.options import ReadOptions
+from charas_fast.errors import InputError
+from charas_fast.terminal import track
+from charas_fast.text.constructions import mine
+
+
+def mine_constructions(sources: Sequence[str], options: ReadOptions, size: int, encoder: str, tagger: str) -> list[str]:
+    options = replace(options, for_prediction=True)  # Labels play no part.
+    examples = [example for source in sources for example in read_all(source, options, "train")]
+    texts = list(dict.fromkeys(text for example in examples for text in (example.text, example.text_pair) if text))
+
+    from charas_fast.models.processor import CharAsProcessor  # only now: a fault in the data need not wait for torch
+
+    featuriser = CharAsProcessor.from_pretrained(encoder, tagger=tagger).planner.featuriser
+    if found := mine(map(featuriser.unit_symbols, track(texts, "mining", len(texts))), size):
+        return found
+    raise InputError("no text is long enough to hold a construction, which has three slots")
