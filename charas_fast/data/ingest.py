@@ -11,9 +11,9 @@ from typing import get_args
 
 from charas_fast.data.example import Example, is_bare, lacks_place, quote
 from charas_fast.data.labels import LabelMap, read_label
-from charas_fast.data.layouts import find_layout
 from charas_fast.data.named import NAMES, Split, fetch
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.readers import find_layout
 from charas_fast.data.rows import CONFLICT, NOT_WHOLE, BadRow, ExampleRow, FileRow, LeftOutRow, Reason, as_text_alone
 from charas_fast.data.source import Source, display, open_source
 from charas_fast.errors import InputError

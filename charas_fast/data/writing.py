@@ -13,9 +13,9 @@ from typing import Any
 
 from charas_fast.data import limits
 from charas_fast.data.columns import unused_name
-from charas_fast.data.delimited import FORMULA
 from charas_fast.data.example import quote
-from charas_fast.data.workbook import escape
+from charas_fast.data.readers.delimited import FORMULA
+from charas_fast.data.readers.workbook import escape
 from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 

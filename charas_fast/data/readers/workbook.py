@@ -12,6 +12,7 @@ from typing import Any
 from charas_fast.data import limits, table
 from charas_fast.data.example import quote
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.data.table import Cells
@@ -113,3 +114,6 @@ def _value(cell: Any) -> Any:
     if type(value) is int and re.fullmatch("00+", cell.number_format):  # an id shown with leading zeros
         return str(value).zfill(len(cell.number_format))
     return None if cell.data_type == "f" else value
+
+
+LAYOUTS = [FileLayout("a workbook", 10, recognise, read, is_binary=True)]

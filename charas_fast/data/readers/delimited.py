@@ -10,6 +10,7 @@ from charas_fast.data import limits, table
 from charas_fast.data.aspects import BEGIN_MARK, LABEL_MARK
 from charas_fast.data.example import POLARITIES
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.data.table import Cells
@@ -167,3 +168,7 @@ def _regularity(source: Source, delimiter: str) -> float:
 def _is_cell(cell: str, delimiter: str) -> bool:
     """Prose puts a space after a comma or a semicolon; programs do not."""
     return delimiter == "\t" or cell.strip().isdecimal() or (bool(cell) and not cell[0].isspace())
+
+
+# A header is a surer sign than any other; regular cells alone are a weaker one than XML's or JSON's.
+LAYOUTS = [FileLayout("a table", 20, has_header, read), FileLayout("a table", 60, lacks_header, read)]
