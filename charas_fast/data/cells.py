@@ -1,4 +1,4 @@
-"""From a row of named values, be it a table's or a JSON object, to its records."""
+"""From named values, be they a table's cells or a JSON object's, to rows."""
 
 import ast
 import json
@@ -30,21 +30,21 @@ def split_row(
     return fields, {names[at]: value for at, value in enumerate(values) if at not in used}
 
 
-def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], settings: ReadOptions) -> list[FileRow]:
-    """One record, or one for each aspect where the row lists them."""
+def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], options: ReadOptions) -> list[FileRow]:
+    """One row, or one for each aspect where the row lists them."""
     aspect: Any = fields.get("aspect")
     if not is_list(aspect):
-        return [_record(line, fields, columns)]
+        return [_row(line, fields, columns)]
     alone = make_row(line, fields["text"])
     if isinstance(alone, BadRow):
         return [replace(alone, columns=columns, cells=fields)]
     try:
         items = _parse_list(aspect) if isinstance(aspect, str) else aspect
         limits.check(len(items), limits.ASPECTS, "aspects in a text")
-        records = list(_listed(line, fields, columns, items, settings))
+        rows = list(_listed(line, fields, columns, items, options))
     except InputError as error:
         return [BadRow(line, str(error), fields, columns=columns)]
-    return list(merge_repeats(records)) or [LeftOutRow(line, Reason.NO_ASPECT, fields["text"], columns=columns)]
+    return list(merge_repeats(rows)) or [LeftOutRow(line, Reason.NO_ASPECT, fields["text"], columns=columns)]
 
 
 def is_list(cell: object) -> bool:
@@ -61,7 +61,7 @@ def check_nesting(value: object) -> None:
     raise InputError(f"values are nested more than {limits.NESTING} deep")
 
 
-def _record(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> FileRow:
+def _row(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> FileRow:
     blank = {name for name in ("aspect", "text_pair") if isinstance(fields.get(name), str) and not fields[name].strip()}
     fields = {name: value for name, value in fields.items() if name not in blank}
     term = str(fields.get("aspect")).strip()
@@ -73,10 +73,10 @@ def _record(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> FileR
 
 
 def _listed(
-    line: int, fields: dict[str, Any], columns: dict[str, Any], items: list[Any], settings: ReadOptions
+    line: int, fields: dict[str, Any], columns: dict[str, Any], items: list[Any], options: ReadOptions
 ) -> Iterator[FileRow]:
     """A term that is listed twice means its first mention, then its second."""
-    parts = [_split_item(item, settings) for item in items]
+    parts = [_split_item(item, options) for item in items]
     totals, seen = Counter(own["aspect"] for own, _ in parts), Counter[str]()
     for own, others in parts:
         term = own["aspect"]
@@ -87,16 +87,16 @@ def _listed(
         carried = dict(columns)
         for name, value in others.items():
             carried[unused_name(name, carried)] = value
-        yield _record(line, {"text": fields["text"], "label": fields.get("label"), **own}, carried)
+        yield _row(line, {"text": fields["text"], "label": fields.get("label"), **own}, carried)
 
 
-def _split_item(item: object, settings: ReadOptions) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split_item(item: object, options: ReadOptions) -> tuple[dict[str, Any], dict[str, Any]]:
     item = {"aspect": item} if isinstance(item, str) else item
     if not isinstance(item, dict):
         raise InputError(f"a listed aspect must be a term or an object, not {quote(item)}")
     names, usual = (
         list(item),
-        ReadOptions(columns={"text": "", "text_pair": ""}, for_prediction=settings.for_prediction),
+        ReadOptions(columns={"text": "", "text_pair": ""}, for_prediction=options.for_prediction),
     )
     own, others = split_row(names, list(item.values()), choose(names, usual))
     if not isinstance(own.get("aspect"), str) or not own["aspect"].strip():

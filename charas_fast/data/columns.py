@@ -25,28 +25,28 @@ def fold_name(name: object) -> str:
     return re.sub(r"[\s_.\u200b-]", "", str(name)).casefold()
 
 
-def field_of(name: object, settings: ReadOptions) -> str | None:
+def field_of(name: object, options: ReadOptions) -> str | None:
     """The field that a column of this name may hold."""
     folded = fold_name(name)
-    for field, given in settings.columns.items():
+    for field, given in options.columns.items():
         if folded and folded == fold_name(given):
             return field
     usual = _FIELD_OF.get(folded)
-    return None if usual in settings.columns else usual
+    return None if usual in options.columns else usual
 
 
-def choose(names: Sequence[str], settings: ReadOptions) -> dict[str, int]:
+def choose(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     """Each field's place among the names. A field's own name wins over its other usual names."""
-    fields = [field_of(name, settings) for name in names]
+    fields = [field_of(name, options) for name in names]
     chosen: dict[str, int] = {}
     for field in FIELDS:
-        if field == "label" and settings.for_prediction:
+        if field == "label" and options.for_prediction:
             continue
         places = [at for at, found in enumerate(fields) if found == field]
-        exact = [at for at in places if names[at] == settings.columns.get(field)]
+        exact = [at for at in places if names[at] == options.columns.get(field)]
         own = [at for at in places if fold_name(names[at]) == fold_name(field)]
         has_span = "aspect" in chosen and {"start", "end"} <= {*fields}
-        if field in ("start", "end") and field not in settings.columns and not has_span:
+        if field in ("start", "end") and field not in options.columns and not has_span:
             places = own  # "from" and "to" are then a sender and a recipient, say
         places = exact or own or places
         if len(places) > 1:
@@ -57,18 +57,18 @@ def choose(names: Sequence[str], settings: ReadOptions) -> dict[str, int]:
     return chosen
 
 
-def first_lacking(chosen: Container[str], settings: ReadOptions) -> str | None:
+def first_lacking(chosen: Container[str], options: ReadOptions) -> str | None:
     """A field that must have a column and has none: the text, or one that was named."""
     named = [
-        field for field, name in settings.columns.items() if name and not (field == "label" and settings.for_prediction)
+        field for field, name in options.columns.items() if name and not (field == "label" and options.for_prediction)
     ]
     return next((field for field in ("text", *named) if field not in chosen), None)
 
 
-def missing(field: str, names: Sequence[str], settings: ReadOptions) -> str:
+def missing(field: str, names: Sequence[str], options: ReadOptions) -> str:
     """The message for a field that no column holds."""
     among = ", ".join(map(quote, names[:20])) + ", ..." * (len(names) > 20)
-    if given := settings.columns.get(field):
+    if given := options.columns.get(field):
         return f"no column {quote(given)} among {among}"
     return f"no {field} column among {among}; name it with --columns {field}=NAME"
 

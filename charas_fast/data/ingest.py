@@ -51,20 +51,20 @@ def read_examples(
         sheet: A workbook's sheet. By default, the first that has a header.
         keep_conflict: Keep aspects labelled `conflict`, as a class of their own.
     """
-    settings = ReadOptions(columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows)
-    return read_all(source, settings, split)
+    options = ReadOptions(columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows)
+    return read_all(source, options, split)
 
 
-def read_all(source: str | os.PathLike[str], settings: ReadOptions, split: Split) -> list[Example]:
+def read_all(source: str | os.PathLike[str], options: ReadOptions, split: Split) -> list[Example]:
     examples: list[Example] = []
     skipped_texts: set[str] = set()
-    with open_reader(source, settings, split) as reader:
-        for record in reader.checked():
-            if isinstance(record, ExampleRow):
-                examples.append(record.example)
-            elif isinstance(record, BadRow):
-                skipped_texts.add(str(record.cells.get("text")).strip())
-    if settings.for_finding and settings.skip_bad_rows:
+    with open_reader(source, options, split) as reader:
+        for row in reader.checked():
+            if isinstance(row, ExampleRow):
+                examples.append(row.example)
+            elif isinstance(row, BadRow):
+                skipped_texts.add(str(row.cells.get("text")).strip())
+    if options.for_finding and options.skip_bad_rows:
         examples = _fully_marked(examples, skipped_texts, reader.source.name)
     unused = [name for name in reader.other_columns if name not in reader.source.columns.values()]
     if unused and reader.source.columns:  # One of them may be the aspect, under a name that is not usual.
@@ -83,37 +83,37 @@ def _fully_marked(examples: list[Example], skipped_texts: set[str], name: str) -
 
 
 class Reader:
-    """A file's records, as often as they are asked for, without holding them."""
+    """An open file's rows, read by its layout's module as often as they are asked for, and never held."""
 
-    def __init__(self, source: Source, settings: ReadOptions) -> None:
-        self.source, self.settings = source, settings
-        self.layout = find_layout(source, settings)
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source, self.settings = source, options
+        self.layout = find_layout(source, options)
         self.other_columns: dict[str, None] = {}  # in order, once `checked` has run
-        self._label_map = LabelMap(settings.label_map)
+        self._label_map = LabelMap(options.label_map)
 
     def __iter__(self) -> Iterator[FileRow]:
         return map(self._settled, self.layout.read(self.source, self.settings))
 
     def checked(self) -> Iterator[FileRow]:
-        """The records; after the last, a warning for each kind of untidy row, and one error for all the bad ones."""
+        """The rows; after the last, a warning for each kind of untidy row, and one error for all the bad ones."""
         bad_rows: list[BadRow] = []
         counts: Counter[str] = Counter()
         lines: dict[str, list[int]] = defaultdict(list)
         good = bad = unplaced = 0
-        for record in self:
-            self.other_columns.update(dict.fromkeys(record.columns))
-            if self.settings.for_prediction and is_unanswered(record):
+        for row in self:
+            self.other_columns.update(dict.fromkeys(row.columns))
+            if self.settings.for_prediction and is_unanswered(row):
                 good += 1  # It gets an output row that says why.
-            elif isinstance(record, BadRow):
+            elif isinstance(row, BadRow):
                 bad += 1
-                bad_rows += [record][: _BAD_ROWS_SHOWN - len(bad_rows)]
+                bad_rows += [row][: _BAD_ROWS_SHOWN - len(bad_rows)]
             else:
-                good += isinstance(record, ExampleRow)
-                unplaced += isinstance(record, ExampleRow) and lacks_place(record.example)
-                for kind in record.warnings if isinstance(record, ExampleRow) else [f"{record.reason.value} left out"]:
+                good += isinstance(row, ExampleRow)
+                unplaced += isinstance(row, ExampleRow) and lacks_place(row.example)
+                for kind in row.warnings if isinstance(row, ExampleRow) else [f"{row.reason.value} left out"]:
                     counts[kind] += 1
-                    lines[kind] += [record.line][: _LINES_SHOWN - len(lines[kind])]
-            yield record
+                    lines[kind] += [row.line][: _LINES_SHOWN - len(lines[kind])]
+            yield row
 
         name = self.source.name
         for note in self.source.notes:
@@ -151,39 +151,39 @@ class Reader:
             )
         logger.warning("skipped %s:\n%s", count, listing)
 
-    def _settled(self, record: FileRow) -> FileRow:
-        """The record with its label renamed, required, or found to be `conflict`."""
-        if not isinstance(record, ExampleRow):
-            return as_text_alone(record) if self.settings.for_finding else record
-        example, settings = record.example, self.settings
+    def _settled(self, row: FileRow) -> FileRow:
+        """The row with its label renamed, required, or found to be `conflict`."""
+        if not isinstance(row, ExampleRow):
+            return as_text_alone(row) if self.settings.for_finding else row
+        example, options = row.example, self.settings
         if example.label is None:
-            needs_label = settings.require_labels and not (settings.for_finding and is_bare(example))
-            return BadRow(record.line, "no label", vars(example), columns=record.columns) if needs_label else record
-        if settings.for_prediction:
-            return replace(record, columns={"label": example.label, **record.columns})
+            needs_label = options.require_labels and not (options.for_finding and is_bare(example))
+            return BadRow(row.line, "no label", vars(example), columns=row.columns) if needs_label else row
+        if options.for_prediction:
+            return replace(row, columns={"label": example.label, **row.columns})
         try:
             label = self._label_map(read_label(example.label) or str(example.label))
         except InputError as error:
-            return BadRow(record.line, str(error), vars(example), columns=record.columns)
+            return BadRow(row.line, str(error), vars(example), columns=row.columns)
         if example.aspect is not None and label.lower() == CONFLICT:
-            if not settings.keep_conflict:
-                unlabelled = replace(record, example=replace(example, label=None))
-                return unlabelled if settings.for_finding else LeftOutRow(record.line, Reason.CONFLICT)
+            if not options.keep_conflict:
+                unlabelled = replace(row, example=replace(example, label=None))
+                return unlabelled if options.for_finding else LeftOutRow(row.line, Reason.CONFLICT)
             label = CONFLICT
-        return record if label == example.label else replace(record, example=replace(example, label=label))
+        return row if label == example.label else replace(row, example=replace(example, label=label))
 
 
-def is_unanswered(record: FileRow) -> bool:
+def is_unanswered(row: FileRow) -> bool:
     """Whether this is a row that a model cannot be asked about, though nothing is wrong with the file."""
-    if isinstance(record, LeftOutRow):
-        return record.reason in (Reason.BLANK, Reason.NO_ASPECT, Reason.NULL_TARGET)
-    return isinstance(record, BadRow) and record.is_blank
+    if isinstance(row, LeftOutRow):
+        return row.reason in (Reason.BLANK, Reason.NO_ASPECT, Reason.NULL_TARGET)
+    return isinstance(row, BadRow) and row.is_blank
 
 
 @contextmanager
-def open_reader(source: str | os.PathLike[str], settings: ReadOptions, split: Split = "train") -> Iterator[Reader]:
+def open_reader(source: str | os.PathLike[str], options: ReadOptions, split: Split = "train") -> Iterator[Reader]:
     with open_source(_resolve(source, split)) as opened:
-        yield Reader(opened, settings)
+        yield Reader(opened, options)
 
 
 def _resolve(source: str | os.PathLike[str], split: Split) -> Path | None:

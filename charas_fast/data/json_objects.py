@@ -25,13 +25,13 @@ DECODER = json.JSONDecoder(
 )
 
 
-def object_reader(source: Source, settings: ReadOptions) -> Callable[[int, Any], list[FileRow]]:
+def object_reader(source: Source, options: ReadOptions) -> Callable[[int, Any], list[FileRow]]:
     @lru_cache(64)
     def choose_keys(keys: tuple[str, ...]) -> dict[str, int]:
-        chosen = choose(keys, settings)
-        if field := first_lacking(chosen, settings):
+        chosen = choose(keys, options)
+        if field := first_lacking(chosen, options):
             known = source.columns.get(field)
-            raise InputError(f"no key {quote(known)}, as other rows have" if known else missing(field, keys, settings))
+            raise InputError(f"no key {quote(known)}, as other rows have" if known else missing(field, keys, options))
         source.columns.update({field: keys[at] for field, at in chosen.items()})
         return chosen
 
@@ -42,7 +42,7 @@ def object_reader(source: Source, settings: ReadOptions) -> Callable[[int, Any],
                 raise InputError(f"expected a JSON object, not {quote(value)}")
             check_nesting(value)
             columns, keys = value, tuple(value)
-            return read_fields(line, *split_row(keys, list(value.values()), choose_keys(keys)), settings)
+            return read_fields(line, *split_row(keys, list(value.values()), choose_keys(keys)), options)
         except InputError as error:
             return [BadRow(line, str(error), columns=columns)]
 

@@ -91,27 +91,27 @@ def make_row(
         )
 
 
-def as_text_alone(record: FileRow) -> FileRow:
-    """The row of a text that a file lists with no aspect. Any other record comes back as it is."""
-    if isinstance(record, LeftOutRow) and record.reason in (Reason.NO_ASPECT, Reason.NULL_TARGET):
-        row = make_row(record.line, record.text)
-        return replace(row, columns=record.columns) if isinstance(row, ExampleRow) else record
-    return record
+def as_text_alone(row: FileRow) -> FileRow:
+    """The row of a text that a file lists with no aspect. Any other row comes back as it is."""
+    if isinstance(row, LeftOutRow) and row.reason in (Reason.NO_ASPECT, Reason.NULL_TARGET):
+        alone = make_row(row.line, row.text)
+        return replace(alone, columns=row.columns) if isinstance(alone, ExampleRow) else row
+    return row
 
 
-def merge_repeats(records: Sequence[FileRow]) -> Iterator[FileRow]:
+def merge_repeats(rows: Sequence[FileRow]) -> Iterator[FileRow]:
     """Keep the first of a text's rows that mark one span. If their labels differ, its label is `conflict`."""
     labels: dict[Example, set[object]] = {}
-    for record in records:
-        if isinstance(record, ExampleRow):
-            labels.setdefault(replace(record.example, label=None), set()).add(record.example.label)
-    for record in records:
-        if not isinstance(record, ExampleRow):
-            yield record
-        elif (given := labels.pop(replace(record.example, label=None), None)) is None:
-            yield LeftOutRow(record.line, Reason.REPEAT)
+    for row in rows:
+        if isinstance(row, ExampleRow):
+            labels.setdefault(replace(row.example, label=None), set()).add(row.example.label)
+    for row in rows:
+        if not isinstance(row, ExampleRow):
+            yield row
+        elif (given := labels.pop(replace(row.example, label=None), None)) is None:
+            yield LeftOutRow(row.line, Reason.REPEAT)
         else:
-            yield replace(record, example=replace(record.example, label=CONFLICT)) if len(given) > 1 else record
+            yield replace(row, example=replace(row.example, label=CONFLICT)) if len(given) > 1 else row
 
 
 def marks(text: str, aspect: str, start: int, end: int) -> bool:

@@ -32,31 +32,31 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def header_score(values: Sequence[Any], settings: ReadOptions) -> tuple[int, bool]:
+def header_score(values: Sequence[Any], options: ReadOptions) -> tuple[int, bool]:
     """How like a header a row is: how many fields it names (0 unless the text is one), and if it has several cells."""
     names = [value for value in values if isinstance(value, str) and value.strip()]
-    fields = {field_of(name, settings) for name in names} - {None}
+    fields = {field_of(name, options) for name in names} - {None}
     return len(fields) if "text" in fields else 0, len(names) > 1 and not names[1].startswith(" ")
 
 
-def find_header(rows: Iterable[Cells], settings: ReadOptions) -> Cells | None:
+def find_header(rows: Iterable[Cells], options: ReadOptions) -> Cells | None:
     filled = islice(_filled(rows), HEADER_WITHIN)
-    best = max(filled, key=lambda row: header_score(row.values, settings), default=None)
-    return best if best and header_score(best.values, settings)[0] else None
+    best = max(filled, key=lambda row: header_score(row.values, options), default=None)
+    return best if best and header_score(best.values, options)[0] else None
 
 
-def is_numbered(settings: ReadOptions) -> bool:
+def is_numbered(options: ReadOptions) -> bool:
     """Whether columns are given by their place, which means that there is no header."""
-    given = [str(name) for name in settings.columns.values() if name != ""]
-    return "text" in settings.columns and bool(given) and all(re.fullmatch(r"[1-9]\d{0,3}", name) for name in given)
+    given = [str(name) for name in options.columns.values() if name != ""]
+    return "text" in options.columns and bool(given) and all(re.fullmatch(r"[1-9]\d{0,3}", name) for name in given)
 
 
 def read(
-    source: Source, settings: ReadOptions, rows: Callable[[], Iterator[Cells]], *, ragged: bool
+    source: Source, options: ReadOptions, rows: Callable[[], Iterator[Cells]], *, ragged: bool
 ) -> Iterator[FileRow]:
     """`rows` starts from the top at each call. Unless `ragged`, a row may not be wider than the header."""
-    header = _header(source, settings, rows)
-    names, chosen = _columns(source, settings, header)
+    header = _header(source, options, rows)
+    names, chosen = _columns(source, options, header)
     above = takewhile(lambda row: row.line < header.line, rows())
     if titles := len(list(_filled(above))):
         source.note(f"the header is on line {header.line}; the {titles} line(s) above it are taken for a title")
@@ -65,8 +65,8 @@ def read(
         return (row for row in rows() if row.line > header.line)
 
     first_aspect = _first_cell(body(), chosen["aspect"]) if "aspect" in chosen else None
-    if settings.require_labels and "label" not in chosen and not is_list(first_aspect):
-        raise source.error(max(header.line, 1), missing("label", names, settings))
+    if options.require_labels and "label" not in chosen and not is_list(first_aspect):
+        raise source.error(max(header.line, 1), missing("label", names, options))
     unnamed = {name for name, cell in zip(names, header.values, strict=True) if is_blank(cell)}
     has_one_column = len(names) - len(unnamed) == 1
     for line, values, fault in _with_gaps(body()) if has_one_column else _filled(body()):
@@ -86,7 +86,7 @@ def read(
         if fault:
             yield BadRow(line, fault, fields, columns=columns)
         else:
-            yield from _records(line, fields, columns, settings, has_aspects=first_aspect is not None)
+            yield from _read_cells(line, fields, columns, options, has_aspects=first_aspect is not None)
 
 
 def _filled(rows: Iterable[Cells]) -> Iterator[Cells]:
@@ -109,30 +109,30 @@ def _first_cell(rows: Iterator[Cells], at: int) -> object:
     return next((cell for row in rows for cell in row.values[at : at + 1] if not is_blank(cell)), None)
 
 
-def _header(source: Source, settings: ReadOptions, rows: Callable[[], Iterator[Cells]]) -> Cells:
+def _header(source: Source, options: ReadOptions, rows: Callable[[], Iterator[Cells]]) -> Cells:
     top = list(islice(_filled(rows()), HEADER_WITHIN))
     if not top:
         raise InputError(f"{source.name} has no rows that can be read")
-    if is_numbered(settings):
-        width = max(len(top[0].values), *(int(number or 0) for number in settings.columns.values()))
+    if is_numbered(options):
+        width = max(len(top[0].values), *(int(number or 0) for number in options.columns.values()))
         if width > max(len(row.values) for row in top):
             raise source.error(top[0].line, f"there is no column {width}")
         return Cells(0, [str(number + 1) for number in range(width)])
-    if header := find_header(top, settings):
+    if header := find_header(top, options):
         return header
     widest = max(top, key=lambda row: sum(not is_blank(value) for value in row.values))
-    cause = missing("text", [str(value) for value in widest.values if value is not None], settings)
+    cause = missing("text", [str(value) for value in widest.values if value is not None], options)
     raise source.error(widest.line, f"{cause}. Without a header, count them from 1: --columns text=1,label=2")
 
 
-def _columns(source: Source, settings: ReadOptions, header: Cells) -> tuple[list[str], dict[str, int]]:
+def _columns(source: Source, options: ReadOptions, header: Cells) -> tuple[list[str], dict[str, int]]:
     given = [f"column_{at + 1}" if is_blank(cell) else str(cell).strip() for at, cell in enumerate(header.values)]
     try:
-        chosen = choose(given, settings)
+        chosen = choose(given, options)
     except InputError as error:
         raise source.error(header.line, str(error)) from None
-    if field := first_lacking(chosen, settings):
-        raise source.error(max(header.line, 1), missing(field, given, settings))
+    if field := first_lacking(chosen, options):
+        raise source.error(max(header.line, 1), missing(field, given, options))
     source.columns.update({field: given[at] for field, at in chosen.items()})
     names: dict[str, None] = {}
     for name in given:
@@ -140,8 +140,8 @@ def _columns(source: Source, settings: ReadOptions, header: Cells) -> tuple[list
     return list(names), chosen
 
 
-def _records(
-    line: int, fields: dict[str, Any], columns: dict[str, Any], settings: ReadOptions, *, has_aspects: bool
+def _read_cells(
+    line: int, fields: dict[str, Any], columns: dict[str, Any], options: ReadOptions, *, has_aspects: bool
 ) -> Iterator[FileRow]:
     for name in ("text", "aspect", "text_pair"):
         value = fields.get(name)
@@ -151,13 +151,13 @@ def _records(
             cause = f"the {name} is {quote(value)}, an error that a spreadsheet left in its place"
             yield BadRow(line, cause, fields, columns=columns)
             return
-    for record in read_fields(line, _count_stray_spaces(fields), columns, settings):
-        if not isinstance(record, ExampleRow):
-            yield record
-        elif has_aspects and is_bare(record.example):
-            yield LeftOutRow(line, Reason.NO_ASPECT, record.example.text, columns=columns)
+    for row in read_fields(line, _count_stray_spaces(fields), columns, options):
+        if not isinstance(row, ExampleRow):
+            yield row
+        elif has_aspects and is_bare(row.example):
+            yield LeftOutRow(line, Reason.NO_ASPECT, row.example.text, columns=columns)
         else:
-            yield record if settings.for_prediction else _tidied(record)
+            yield row if options.for_prediction else _tidied(row)
 
 
 def _tidy(text: str) -> str:

@@ -23,7 +23,7 @@ def read_archive(source, options):
 
 LAYOUTS = [
     FileLayout("triples", 55, lambda source, options: "####" in source.head_text, read_triples),
-    FileLayout("gzip", 15, lambda source, options: source.head_bytes[:2] == b"\\x1f\\x8b", read_archive, is_binary=True),
+    FileLayout("gzip", 15, lambda source, options: source.head_bytes[0] == 0x1F, read_archive, is_binary=True),
 ]
 """
 

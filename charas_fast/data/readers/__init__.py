@@ -41,12 +41,12 @@ def all_layouts() -> tuple[FileLayout, ...]:
     return tuple(sorted(layouts, key=lambda layout: (not layout.is_binary, layout.precedence)))
 
 
-def find_layout(source: Source, settings: ReadOptions) -> FileLayout:
+def find_layout(source: Source, options: ReadOptions) -> FileLayout:
     for layout in all_layouts():
-        if layout.is_binary and layout.recognise(source, settings):
+        if layout.is_binary and layout.recognise(source, options):
             return layout
     _check_is_text(source)
-    return next(layout for layout in all_layouts() if not layout.is_binary and layout.recognise(source, settings))
+    return next(layout for layout in all_layouts() if not layout.is_binary and layout.recognise(source, options))
 
 
 def _check_is_text(source: Source) -> None:

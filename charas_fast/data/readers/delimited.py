@@ -31,8 +31,8 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def has_header(source: Source, settings: ReadOptions) -> bool:
-    if not (header := _find_header(source, settings)):
+def has_header(source: Source, options: ReadOptions) -> bool:
+    if not (header := _find_header(source, options)):
         return False
     fields, is_several = header.score
     if source.head_lines[0].startswith(("{", "[{", "<?xml")):
@@ -47,19 +47,19 @@ def has_header(source: Source, settings: ReadOptions) -> bool:
     )
 
 
-def lacks_header(source: Source, settings: ReadOptions) -> bool:
+def lacks_header(source: Source, options: ReadOptions) -> bool:
     """Whether it is a table all the same, which must not pass for plain lines."""
-    if source.suffix in _SUFFIXES or table.is_numbered(settings):
+    if source.suffix in _SUFFIXES or table.is_numbered(options):
         return True
-    if settings.columns and not any(mark in source.head_text for mark in ("$T$", BEGIN_MARK, LABEL_MARK)):
+    if options.columns and not any(mark in source.head_text for mark in ("$T$", BEGIN_MARK, LABEL_MARK)):
         return True
     return any(_regularity(source, delimiter) > 0.6 for delimiter in _DELIMITERS)
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     dialect: dict[str, Any]
-    if not table.is_numbered(settings) and (header := _find_header(source, settings)):
+    if not table.is_numbered(options) and (header := _find_header(source, options)):
         is_spaced = len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
         dialect = {
             "delimiter": header.delimiter if len(header.names) > 1 else _ONE_COLUMN,
@@ -72,7 +72,7 @@ def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
     if may_be_unquoted and (fault := next((row for row in _rows(source, dialect, probing=True) if row.fault), None)):
         source.note(f"the quotes on line {fault.line} are not CSV's, so all quotes are read as part of the text")
         dialect["quoting"] = csv.QUOTE_NONE
-    return table.read(source, settings, lambda: _rows(source, dialect), ragged=False)
+    return table.read(source, options, lambda: _rows(source, dialect), ragged=False)
 
 
 def _rows(source: Source, dialect: dict[str, Any], *, probing: bool = False) -> Iterator[Cells]:
@@ -125,11 +125,11 @@ def _split(lines: Iterable[str], delimiter: str) -> list[list[str]]:
     return [next(csv.reader([re.sub("[\r\n\0]", " ", line)], delimiter=delimiter), []) for line in lines]
 
 
-def _find_header(source: Source, settings: ReadOptions) -> _Header | None:
+def _find_header(source: Source, options: ReadOptions) -> _Header | None:
     lines = source.head_lines[: table.HEADER_WITHIN]
     tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
     headers = [
-        _Header(table.header_score([name.replace('"', "") for name in names], settings), at == 0, delimiter, names)
+        _Header(table.header_score([name.replace('"', "") for name in names], options), at == 0, delimiter, names)
         for at, splits in enumerate(zip(*tables, strict=True))
         for delimiter, names in zip(_DELIMITERS, splits, strict=True)
     ]

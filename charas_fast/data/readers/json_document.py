@@ -22,28 +22,28 @@ _OBJECT_OF_ROWS = re.compile(r"""\s*\{\s*"[^"]*"\s*:\s*[{\[]""")
 _SPACE = re.compile(r"\s*")
 
 
-def recognise(source: Source, settings: ReadOptions) -> bool:
+def recognise(source: Source, options: ReadOptions) -> bool:
     text = source.head_text
     if _ARRAY.match(text) or _INDENTED.search(text):
         return True
-    return bool(_OBJECT_OF_ROWS.match(text)) and not any(_is_row(line, settings) for line in source.head_lines)
+    return bool(_OBJECT_OF_ROWS.match(text)) and not any(_is_row(line, options) for line in source.head_lines)
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     if source.size > limits.JSON_DOCUMENT_BYTES:
         limit = f"{limits.JSON_DOCUMENT_BYTES >> 20} MiB"
         raise InputError(f"{source.name} is a JSON document of more than {limit}; save it as JSON Lines")
     text = "".join(line for _, line in source.raw_lines(limits.JSON_DOCUMENT_BYTES))
-    read_object, line, counted = object_reader(source, settings), 1, 0
+    read_object, line, counted = object_reader(source, options), 1, 0
     try:
         for number, (position, key, value) in enumerate(_entries(text), 1):
             line, counted = line + text.count("\n", counted, position), position
             if key is not None and isinstance(value, dict) and value.get("id") != key:
                 value = {unused_name("id", value): key, **value}
-            for record in read_object(line, {"text": value} if key is None and isinstance(value, str) else value):
-                if isinstance(record, BadRow) and not record.is_blank:  # A document may be all on one line.
-                    record = replace(record, cause=f"entry {number if key is None else quote(key)}: {record.cause}")
-                yield record
+            for row in read_object(line, {"text": value} if key is None and isinstance(value, str) else value):
+                if isinstance(row, BadRow) and not row.is_blank:  # A document may be all on one line.
+                    row = replace(row, cause=f"entry {number if key is None else quote(key)}: {row.cause}")
+                yield row
     except json.JSONDecodeError as error:
         raise source.error(error.lineno, describe_error(error)) from None
     except (ValueError, RecursionError):
@@ -75,9 +75,9 @@ def _entries(text: str) -> Iterator[tuple[int, str | None, Any]]:
         raise json.JSONDecodeError("Extra data", text, at)
 
 
-def _is_row(line: str, settings: ReadOptions) -> bool:
+def _is_row(line: str, options: ReadOptions) -> bool:
     try:
-        return any(field_of(key, settings) == "text" for key in DECODER.decode(line).keys())  # noqa: SIM118
+        return any(field_of(key, options) == "text" for key in DECODER.decode(line).keys())  # noqa: SIM118
     except (ValueError, AttributeError, RecursionError):
         return False
 

@@ -14,12 +14,12 @@ from charas_fast.data.source import Source
 _LOOKS_LIKE_A_ROW = re.compile(r"""^\{\s*(["'“}]|\w+\s*:)|"(text|aspect|label)"\s*:""")
 
 
-def recognise(source: Source, settings: ReadOptions) -> bool:
+def recognise(source: Source, options: ReadOptions) -> bool:
     return source.suffix in (".jsonl", ".ndjson") or any(map(_LOOKS_LIKE_A_ROW.search, source.head_lines))
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
-    read_object = object_reader(source, settings)
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
+    read_object = object_reader(source, options)
     for number, line in source.filled_lines():
         try:
             value = DECODER.decode(line)

@@ -10,7 +10,7 @@ from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     for number, line in source.filled_lines():
         try:
             examples = parse_marked(line)
@@ -20,4 +20,4 @@ def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
             yield from (ExampleRow(number, example) for example in examples)
 
 
-LAYOUTS = [FileLayout("plain lines", 100, lambda source, settings: True, read)]  # last: any text fits
+LAYOUTS = [FileLayout("plain lines", 100, lambda source, options: True, read)]  # last: any text fits

@@ -34,20 +34,20 @@ class _Sentence:
     opinions: list[_Opinion] = field(default_factory=list)
 
 
-def recognise(source: Source, settings: ReadOptions) -> bool:
+def recognise(source: Source, options: ReadOptions) -> bool:
     first = source.head_lines[0]
     has_sentences = first.startswith("<") or any(line.startswith("<sentence") for line in source.head_lines)
     return bool(_DOCUMENT_START.match(first) or (has_sentences and _SENTENCE_TAG.search(source.head_text)))
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     has_aspects = any(opinion.term is not None for sentence in _sentences(source) for opinion in sentence.opinions)
     for sentence in _sentences(source):
-        for record in _records(sentence, has_aspects=has_aspects):
-            yield replace(record, columns=sentence.columns)
+        for row in _rows(sentence, has_aspects=has_aspects):
+            yield replace(row, columns=sentence.columns)
 
 
-def _records(sentence: _Sentence, *, has_aspects: bool) -> Iterator[FileRow]:
+def _rows(sentence: _Sentence, *, has_aspects: bool) -> Iterator[FileRow]:
     text = "".join(sentence.pieces)
     if not has_aspects and (sentence.pieces or not sentence.opinions):
         yield make_row(sentence.line, text)
@@ -56,10 +56,10 @@ def _records(sentence: _Sentence, *, has_aspects: bool) -> Iterator[FileRow]:
     elif len(sentence.opinions) > limits.ASPECTS:
         yield BadRow(sentence.line, f"too many aspects in a text: the limit is {limits.ASPECTS:,}", {"text": text})
     else:  # SemEval-2015/16 lists a span once for each of its categories
-        yield from merge_repeats([_record(text, opinion) for opinion in sentence.opinions])
+        yield from merge_repeats([_row(text, opinion) for opinion in sentence.opinions])
 
 
-def _record(text: str, opinion: _Opinion) -> FileRow:
+def _row(text: str, opinion: _Opinion) -> FileRow:
     if opinion.term is None:
         return LeftOutRow(opinion.line, Reason.NULL_TARGET, text)
     start, end, label = map(opinion.attributes.get, ("from", "to", "polarity"))

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+−]?\d+(\.\d*)?")
 _POLARITY_OF = {"-1": "negative", "0": "neutral", "1": "positive"}
 
 
-def recognise(source: Source, settings: ReadOptions) -> bool:
+def recognise(source: Source, options: ReadOptions) -> bool:
     lines = source.head_lines
     if any(_PLACE in line and BEGIN_MARK not in line for line in lines):
         return True
@@ -26,8 +26,8 @@ def recognise(source: Source, settings: ReadOptions) -> bool:
     return len(lines) >= 3 and all(map(_is_label, lines[2::3])) and not any(map(_is_label, lines[::3]))
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
-    keeps_numbers = settings.for_prediction or LabelMap(settings.label_map).has_numbers
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
+    keeps_numbers = options.for_prediction or LabelMap(options.label_map).has_numbers
     first_lines: dict[str, int] = {}  # of each number
     for group in _groups(source):
         number, template = group[0]

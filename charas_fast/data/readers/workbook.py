@@ -27,24 +27,24 @@ def escape(text: str) -> str:
     return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def recognise(source: Source, settings: ReadOptions) -> bool:
+def recognise(source: Source, options: ReadOptions) -> bool:
     return source.head_bytes.startswith(b"PK\x03\x04")
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     book = _open(source, data_only=False)
     sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if settings.sheet is None:
+    if options.sheet is None:
         shown = [sheet for sheet in sheets.values() if sheet.sheet_state == "visible"]
-        headed = [sheet for sheet in shown if table.find_header(_rows(source, sheet), settings)]
+        headed = [sheet for sheet in shown if table.find_header(_rows(source, sheet), options)]
         if not shown:
             raise InputError(f"{source.name} has no visible sheet; choose a hidden one with --sheet")
         sheet = (headed or shown)[0]
         if len(shown) > 1:
             source.note(f"read the sheet {quote(sheet.title)} alone, of {quote(list(sheets))}; --sheet picks another")
-    elif (sheet := sheets.get(settings.sheet)) is None:
-        raise InputError(f"{source.name} has no sheet {quote(settings.sheet)}, only {quote(list(sheets))}")
-    return table.read(source, settings, partial(_rows, source, sheet), ragged=True)
+    elif (sheet := sheets.get(options.sheet)) is None:
+        raise InputError(f"{source.name} has no sheet {quote(options.sheet)}, only {quote(list(sheets))}")
+    return table.read(source, options, partial(_rows, source, sheet), ragged=True)
 
 
 @contextmanager
