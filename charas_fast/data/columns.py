@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Sequence
 
+from charas_fast.arguments import argument
 from charas_fast.data.example import quote
 from charas_fast.data.options import FIELDS, ReadOptions
 from charas_fast.errors import InputError
@@ -51,7 +52,7 @@ def choose(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
         places = exact or own or places
         if len(places) > 1:
             rivals = " and ".join(quote(names[at]) for at in places[:3])
-            raise InputError(f"{rivals} may each hold the {field}; choose one with --columns {field}=NAME")
+            raise InputError(f"{rivals} may each hold the {field}; choose one with {_naming(field)}")
         if places:
             chosen[field] = places[0]
     return chosen
@@ -70,7 +71,11 @@ def missing(field: str, names: Sequence[str], options: ReadOptions) -> str:
     among = ", ".join(map(quote, names[:20])) + ", ..." * (len(names) > 20)
     if given := options.columns.get(field):
         return f"no column {quote(given)} among {among}"
-    return f"no {field} column among {among}; name it with --columns {field}=NAME"
+    return f"no {field} column among {among}; name it with {_naming(field)}"
+
+
+def _naming(field: str) -> str:
+    return argument("columns", {field: "NAME"})
 
 
 def unused_name(name: str, taken: Container[str]) -> str:

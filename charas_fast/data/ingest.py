@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from charas_fast.arguments import argument
 from charas_fast.data.example import Example, is_bare, lacks_place, quote
 from charas_fast.data.labels import LabelMap, read_label
 from charas_fast.data.named import NAMES, Split, fetch
@@ -123,8 +124,8 @@ class Reader:
             logger.warning("%s: %s: %d (line%s %s)", name, kind, count, "s" * (count > 1), shown)
         column = self._guessed_column("aspect")
         if 2 * unplaced > good and column and "aspect" not in column.lower():  # A survey's "Term" is a semester.
-            message = "%s: most values of %s are not in their texts; if they are not aspects, pass --columns aspect="
-            logger.warning(message, name, quote(column))
+            message = "%s: most values of %s are not in their texts; if they are not aspects, pass %s"
+            logger.warning(message, name, quote(column), argument("columns", {"aspect": ""}))
         if bad:
             self._report(bad_rows, bad, good)
         if not good:
@@ -140,14 +141,14 @@ class Reader:
         for fields in (("start", "end"), ("ordinal",)):  # A survey's "start" and "end" are times.
             is_unread = any(f"{fields[0]} {NOT_WHOLE}" in row.cause for row in shown)
             if is_unread and (column := self._guessed_column(fields[0])):
-                freed = ",".join(f"{field}=" for field in fields)
-                listing += f"\nIf {quote(column)} is not an aspect's place, pass --columns {freed}"
+                freed = argument("columns", dict.fromkeys(fields, ""))
+                listing += f"\nIf {quote(column)} is not an aspect's place, pass {freed}"
         count = f"{bad} bad row{'s' * (bad > 1)} in {self.source.name}, read as {self.layout.name}"
         if not good:
             raise InputError(f"{count}, and no good one:\n{listing}")
         if not self.settings.skip_bad_rows:
             raise InputError(
-                f"{count}:\n{listing}\nMend them, or read the rest with --skip-bad-rows (skip_bad_rows=True)."
+                f"{count}:\n{listing}\nMend them, or read the rest with {argument('skip_bad_rows', True)}."
             )
         logger.warning("skipped %s:\n%s", count, listing)
 

@@ -8,13 +8,13 @@ from difflib import get_close_matches
 from itertools import combinations
 from unicodedata import normalize
 
+from charas_fast.arguments import argument
 from charas_fast.data.example import POLARITIES, Example, fold_label, quote
 from charas_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 MISSING = ("", "NA", "NaN", "nan", "#N/A")  # an empty cell, as R, pandas and Excel may save it
-MAP_ADVICE = "say what they mean, as in --label-map 0=negative,1=neutral,2=positive"
 
 _WHOLE_NUMBER = re.compile(r"([-+−]?\d{1,18})([.,]0{0,2})?")
 _RARER = 5  # times: two like labels that are both common are both meant
@@ -48,8 +48,12 @@ class LabelMap:
         if (name := self._names.get(label.casefold())) is not None:
             return name
         if self.has_numbers and is_number(label):
-            raise InputError(f"the label {label} is not in --label-map")
+            raise InputError(f"the label {label} is not in {argument('label_map')}")
         return label
+
+
+def map_advice() -> str:
+    return "say what they mean, as in " + argument("label_map", {"0": "negative", "1": "neutral", "2": "positive"})
 
 
 def near_misses(counts: Mapping[str, int], meant: Collection[str] = ()) -> dict[str, str]:
@@ -72,9 +76,10 @@ def near_misses(counts: Mapping[str, int], meant: Collection[str] = ()) -> dict[
 
 
 def describe_miss(label: str, count: int, missed: str) -> str:
+    mend, keep = (argument("label_map", {_shown(label): _shown(name)}) for name in (missed, label))
     return (
         f"the label {quote(label)} ({count}) looks like a slip for {quote(missed)}: "
-        f"mend it, or give --label-map {quote(f'{label}={missed}')} (or {quote(f'{label}={label}')} to keep it)"
+        f"mend it, or give {mend} (or {keep} to keep it)"
     )
 
 
@@ -85,7 +90,7 @@ def check_classes(examples: Iterable[Example], source: str, meant: Collection[st
         lines = [describe_miss(label, counts[label], missed) for label, missed in misses.items()]
         raise InputError(f"in {source}, " + "\n  and ".join(lines[:20]))
     if any(is_number(label) and label not in meant for label in counts):
-        logger.warning("%s has numbers for labels, so the model will answer in numbers; or %s", source, MAP_ADVICE)
+        logger.warning("%s has numbers for labels, so the model will answer in numbers; or %s", source, map_advice())
 
 
 def check_same_classes(parts: Mapping[str, Iterable[Example]]) -> None:
@@ -96,8 +101,13 @@ def check_same_classes(parts: Mapping[str, Iterable[Example]]) -> None:
             continue
         difference = f"{one} has the labels {quote(sorted(ours))}, and {other} has {quote(sorted(theirs))}"
         if not ours & theirs and min(len(ours), len(theirs)) > 1:  # A file for each class is fine.
-            raise InputError(f"{difference}; {MAP_ADVICE}")
+            raise InputError(f"{difference}; {map_advice()}")
         logger.warning("%s; the model learns them all", difference)
+
+
+def _shown(label: str) -> str:
+    """The label for `argument`, which adds its own quotes: whole if it can be typed, else shortened and escaped."""
+    return label if label.isprintable() and quote(label) == repr(label) else quote(label)[1:-1]
 
 
 def _letters(label: str) -> str:

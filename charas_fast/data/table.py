@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
+from charas_fast.arguments import argument
 from charas_fast.data.cells import is_list, read_fields, split_row
 from charas_fast.data.columns import choose, field_of, first_lacking, missing, unused_name
 from charas_fast.data.example import is_bare, quote
@@ -122,7 +123,8 @@ def _header(source: Source, options: ReadOptions, rows: Callable[[], Iterator[Ce
         return header
     widest = max(top, key=lambda row: sum(not is_blank(value) for value in row.values))
     cause = missing("text", [str(value) for value in widest.values if value is not None], options)
-    raise source.error(widest.line, f"{cause}. Without a header, count them from 1: --columns text=1,label=2")
+    counted = argument("columns", {"text": 1, "label": 2})
+    raise source.error(widest.line, f"{cause}. Without a header, count them from 1: {counted}")
 
 
 def _columns(source: Source, options: ReadOptions, header: Cells) -> tuple[list[str], dict[str, int]]:

@@ -1,7 +1,7 @@
 import pytest
 
 from charas_fast.data import Example
-from charas_fast.data.labels import check_classes, near_misses
+from charas_fast.data.labels import check_classes, describe_miss, near_misses
 from tests.data.conftest import raises
 
 
@@ -29,4 +29,17 @@ def test_a_slip_is_named_unless_it_is_meant():
 
 def test_numbers_are_learnt_with_a_word_on_mapping_them(caplog):
     check_classes([Example("a", label="0"), Example("b", label="1")], "a.csv")
-    assert "--label-map" in caplog.text
+    assert '`label_map={"0": "negative", "1": "neutral", "2": "positive"}`' in caplog.text
+
+
+def test_advice_on_a_slip_can_be_pasted():
+    assert describe_miss("a\\b", 1, "ab").endswith(
+        r'`label_map={"a\\b": "ab"}` (or `label_map={"a\\b": "a\\b"}` to keep it)'
+    )
+
+
+@pytest.mark.parametrize("label", ["a\x1b[2J\u202e\x9b", "a" * 10_000], ids=["controls", "long"])
+def test_advice_on_a_slip_is_short_and_printable(label):
+    message = describe_miss(label, 1, label + "b")
+    assert message.isprintable()
+    assert len(message) < 700

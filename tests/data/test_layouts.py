@@ -127,11 +127,11 @@ class TestThreeLines:
 
     def test_another_scale_asks_for_a_mapping_and_cannot_be_skipped(self, read):
         content = "".join(f"The $T$ is loud\nfan\n{label}\n" for label in (0, 1, 2))
-        with raises("line 9: the labels ['0', '1', '2'] are not -1, 0 and 1; say what they mean, as in --label-map"):
+        with raises("line 9: the labels ['0', '1', '2'] are not -1, 0 and 1; say what they mean, as in `label_map="):
             read(content, skip_bad_rows=True)
         names = {"0": "negative", "1": "neutral", "2": "positive"}
         assert [example.label for example in read(content, label_map=names)] == list(names.values())
-        with raises("line 4: the label 1 is not in --label-map"):
+        with raises("line 4: the label 1 is not in `label_map`"):
             read(content, label_map={"0": "negative", "2": "positive"})
 
     def test_an_aspect_may_be_a_columns_usual_name(self, read):

@@ -122,12 +122,12 @@ def test_columns_and_labels_can_be_named(content, options, read):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("Good food,happy\nSlow service,sad\n", {}, "--columns text=1,label=2"),
+        ("Good food,happy\nSlow service,sad\n", {}, '`columns={"text": 1, "label": 2}`'),
         ("Good food, 5\nSlow service, 1\n", {}, "no text column among 'Good food', ' 5'"),
         ("The $T$ is loud, fan, negative\n", {}, "no text column"),
         ("Opinion\nGood\n", {"columns": {"text": "Opnion"}}, "no column 'Opnion' among 'Opinion'"),
         ("text,stars\nGood,5\n", {"columns": {"label": "Star"}}, "no column 'Star' among 'text', 'stars'"),
-        ("text,stars\nGood,5\n", {"require_labels": True}, "name it with --columns label=NAME"),
+        ("text,stars\nGood,5\n", {"require_labels": True}, 'name it with `columns={"label": "NAME"}`'),
         ("a,b\n", {"columns": {"text": 3}}, "there is no column 3"),
         ("review,comment\na,b\n", {}, "'review' and 'comment' may each hold the text"),
         ('text,label\n"a\nb",x\nGood, cheap,x\n', {}, "line 4: 3 cells for 2 columns"),

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from charas_fast.arguments import argument
 from charas_fast.data import limits
 from charas_fast.data.aspects import BEGIN_MARK
 from charas_fast.data.example import POLARITIES, quote
-from charas_fast.data.labels import MAP_ADVICE, LabelMap, read_label
+from charas_fast.data.labels import LabelMap, map_advice, read_label
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import BadRow, FileRow, make_row
@@ -42,13 +43,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
         if _NUMBER.fullmatch(label) and not keeps_numbers:
             first_lines.setdefault(label := str(read_label(label)), label_line)
             if label not in _POLARITY_OF:
-                yield BadRow(label_line, f"the label {quote(label)} is not -1, 0 or 1; give a --label-map")
+                yield BadRow(label_line, f"the label {quote(label)} is not -1, 0 or 1; give a {argument('label_map')}")
                 continue
             label = _POLARITY_OF[label]
         yield _filled(number, template, aspect, label)
     # On another scale, 0 and 1 mean something else too, so skipping the other rows would not be safe.
     if "-1" not in first_lines and (others := [label for label in first_lines if label not in _POLARITY_OF]):
-        cause = f"the labels {quote(sorted(first_lines))} are not -1, 0 and 1; {MAP_ADVICE}"
+        cause = f"the labels {quote(sorted(first_lines))} are not -1, 0 and 1; {map_advice()}"
         raise source.error(first_lines[others[0]], cause)
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from charas_fast.arguments import argument
 from charas_fast.data import limits, table
 from charas_fast.data.example import quote
 from charas_fast.data.options import ReadOptions
@@ -38,10 +39,11 @@ def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
         shown = [sheet for sheet in sheets.values() if sheet.sheet_state == "visible"]
         headed = [sheet for sheet in shown if table.find_header(_rows(source, sheet), options)]
         if not shown:
-            raise InputError(f"{source.name} has no visible sheet; choose a hidden one with --sheet")
+            raise InputError(f"{source.name} has no visible sheet; choose a hidden one with {argument('sheet')}")
         sheet = (headed or shown)[0]
         if len(shown) > 1:
-            source.note(f"read the sheet {quote(sheet.title)} alone, of {quote(list(sheets))}; --sheet picks another")
+            chosen = f"read the sheet {quote(sheet.title)} alone, of {quote(list(sheets))}"
+            source.note(f"{chosen}; {argument('sheet')} picks another")
     elif (sheet := sheets.get(options.sheet)) is None:
         raise InputError(f"{source.name} has no sheet {quote(options.sheet)}, only {quote(list(sheets))}")
     return table.read(source, options, partial(_rows, source, sheet), ragged=True)
