@@ -9,9 +9,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from charas_fast.arguments import argument
 from charas_fast.data import limits, table
 from charas_fast.data.example import quote
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.data.table import Cells
@@ -26,24 +28,25 @@ def escape(text: str) -> str:
     return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def recognise(source: Source, settings: ReadOptions) -> bool:
+def recognise(source: Source, options: ReadOptions) -> bool:
     return source.head_bytes.startswith(b"PK\x03\x04")
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     book = _open(source, data_only=False)
     sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if settings.sheet is None:
+    if options.sheet is None:
         shown = [sheet for sheet in sheets.values() if sheet.sheet_state == "visible"]
-        headed = [sheet for sheet in shown if table.find_header(_rows(source, sheet), settings)]
+        headed = [sheet for sheet in shown if table.find_header(_rows(source, sheet), options)]
         if not shown:
-            raise InputError(f"{source.name} has no visible sheet; choose a hidden one with --sheet")
+            raise InputError(f"{source.name} has no visible sheet; choose a hidden one with {argument('sheet')}")
         sheet = (headed or shown)[0]
         if len(shown) > 1:
-            source.note(f"read the sheet {quote(sheet.title)} alone, of {quote(list(sheets))}; --sheet picks another")
-    elif (sheet := sheets.get(settings.sheet)) is None:
-        raise InputError(f"{source.name} has no sheet {quote(settings.sheet)}, only {quote(list(sheets))}")
-    return table.read(source, settings, partial(_rows, source, sheet), ragged=True)
+            chosen = f"read the sheet {quote(sheet.title)} alone, of {quote(list(sheets))}"
+            source.note(f"{chosen}; {argument('sheet')} picks another")
+    elif (sheet := sheets.get(options.sheet)) is None:
+        raise InputError(f"{source.name} has no sheet {quote(options.sheet)}, only {quote(list(sheets))}")
+    return table.read(source, options, partial(_rows, source, sheet), ragged=True)
 
 
 @contextmanager
@@ -113,3 +116,6 @@ def _value(cell: Any) -> Any:
     if type(value) is int and re.fullmatch("00+", cell.number_format):  # an id shown with leading zeros
         return str(value).zfill(len(cell.number_format))
     return None if cell.data_type == "f" else value
+
+
+LAYOUTS = [FileLayout("a workbook", 10, recognise, read, is_binary=True)]

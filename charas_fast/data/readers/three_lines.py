@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from charas_fast.arguments import argument
 from charas_fast.data import limits
 from charas_fast.data.aspects import BEGIN_MARK
 from charas_fast.data.example import POLARITIES, quote
-from charas_fast.data.labels import MAP_ADVICE, LabelMap, read_label
+from charas_fast.data.labels import LabelMap, map_advice, read_label
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import BadRow, FileRow, make_row
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
@@ -17,7 +19,7 @@ _NUMBER = re.compile(r"[-+−]?\d+(\.\d*)?")
 _POLARITY_OF = {"-1": "negative", "0": "neutral", "1": "positive"}
 
 
-def recognise(source: Source, settings: ReadOptions) -> bool:
+def recognise(source: Source, options: ReadOptions) -> bool:
     lines = source.head_lines
     if any(_PLACE in line and BEGIN_MARK not in line for line in lines):
         return True
@@ -25,8 +27,8 @@ def recognise(source: Source, settings: ReadOptions) -> bool:
     return len(lines) >= 3 and all(map(_is_label, lines[2::3])) and not any(map(_is_label, lines[::3]))
 
 
-def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
-    keeps_numbers = settings.for_prediction or LabelMap(settings.label_map).has_numbers
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
+    keeps_numbers = options.for_prediction or LabelMap(options.label_map).has_numbers
     first_lines: dict[str, int] = {}  # of each number
     for group in _groups(source):
         number, template = group[0]
@@ -41,13 +43,13 @@ def read(source: Source, settings: ReadOptions) -> Iterator[FileRow]:
         if _NUMBER.fullmatch(label) and not keeps_numbers:
             first_lines.setdefault(label := str(read_label(label)), label_line)
             if label not in _POLARITY_OF:
-                yield BadRow(label_line, f"the label {quote(label)} is not -1, 0 or 1; give a --label-map")
+                yield BadRow(label_line, f"the label {quote(label)} is not -1, 0 or 1; give a {argument('label_map')}")
                 continue
             label = _POLARITY_OF[label]
         yield _filled(number, template, aspect, label)
     # On another scale, 0 and 1 mean something else too, so skipping the other rows would not be safe.
     if "-1" not in first_lines and (others := [label for label in first_lines if label not in _POLARITY_OF]):
-        cause = f"the labels {quote(sorted(first_lines))} are not -1, 0 and 1; {MAP_ADVICE}"
+        cause = f"the labels {quote(sorted(first_lines))} are not -1, 0 and 1; {map_advice()}"
         raise source.error(first_lines[others[0]], cause)
 
 
@@ -77,3 +79,6 @@ def _filled(line: int, template: str, aspect: str, label: str) -> FileRow:
 
 def _is_label(line: str) -> bool:
     return line.lower() in POLARITIES or bool(_NUMBER.fullmatch(line))
+
+
+LAYOUTS = [FileLayout("the three-line layout", 70, recognise, read)]
