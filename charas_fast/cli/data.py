@@ -2,28 +2,27 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import fields
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator
+from typing import Annotated, Literal
 
 import typer
 
 from charas_fast.cli import options
 from charas_fast.cli.output import write_lines, write_rows
 from charas_fast.data import Example
+from charas_fast.data.converting import converted
 from charas_fast.data.destinations import check_destination
 from charas_fast.data.example import quote
 from charas_fast.data.ingest import Reader, open_reader
 from charas_fast.data.labels import describe_miss, near_misses
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.rows import ExampleRow
-from charas_fast.data.writing import format_of, rename_apart
+from charas_fast.data.writing import format_of
 from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 
 logger = logging.getLogger(__name__)
 
-_FIELDS = [field.name for field in fields(Example)]
 _EXAMPLES_SHOWN = 5
 _NAMES_SHOWN = 20
 
@@ -46,25 +45,16 @@ def data(
     with open_reader(source, ReadOptions(**how, skip_bad_rows=skip_bad_rows), split) as reader:
         summary = _Summary(reader)
         try:
-            for record in reader.checked():
-                if isinstance(record, ExampleRow):
-                    summary.add(record.example)
+            for row in reader.checked():
+                if isinstance(row, ExampleRow):
+                    summary.add(row.example)
         except InputError:
             summary.show()  # A file with bad rows is the one that most needs showing.
             raise
         summary.show()
         if out is not None:
-            own = [name for name in _FIELDS if name in summary.filled]
-            renamed = rename_apart(reader.other_columns, _FIELDS)
-            write_rows(_rows(reader, own, renamed), [*own, *renamed.values()], out)
+            write_rows(*converted(reader, summary.filled), out)
             logger.info("Wrote %d examples to %s.", summary.filled["text"], out)
-
-
-def _rows(reader: Reader, own: list[str], renamed: Mapping[str, str]) -> Iterator[dict[str, Any]]:
-    for record in reader:
-        if isinstance(record, ExampleRow):
-            carried = {renamed[name]: value for name, value in record.columns.items()}
-            yield {name: getattr(record.example, name) for name in own} | carried
 
 
 class _Summary:
@@ -84,7 +74,7 @@ class _Summary:
         if not self.first:
             return
         write_lines(map(defuse, self._lines()))
-        for label, missed in near_misses(self.labels, self.reader.settings.label_map.values()).items():
+        for label, missed in near_misses(self.labels, self.reader.options.label_map.values()).items():
             logger.warning("%s", describe_miss(label, self.labels[label], missed))
 
     def _lines(self) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """`charas-fast predict`."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -41,9 +42,10 @@ def predict(
     if not text and data is None and (sys.stdin is None or sys.stdin.isatty()):
         raise typer.BadParameter("give DATA or --text, or pipe texts in")
     check_destination(out, overwrite=overwrite)
+    typed = [replace(example, label=None) for line in text or () for example in parse_marked(line)]
     with label_rows(
         partial(load_predictor, model, device, batch_size, precision, by_sentence),
-        [example for line in text for example in parse_marked(line)] if text else "-" if data is None else data,
+        typed or ("-" if data is None else data),
         ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows),
         aspects=aspects,
         out_format=format_of(out),

@@ -1,20 +1,22 @@
 """From a path or a name to examples, with an account of every row that did not become one."""
 
+import io
 import logging
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from charas_fast.arguments import argument
+from charas_fast.data import in_memory
 from charas_fast.data.example import Example, is_bare, lacks_place, quote
 from charas_fast.data.labels import LabelMap, read_label
 from charas_fast.data.named import NAMES, Split, fetch
 from charas_fast.data.options import ReadOptions
-from charas_fast.data.readers import find_layout
+from charas_fast.data.readers import FileLayout, find_layout
 from charas_fast.data.rows import CONFLICT, NOT_WHOLE, BadRow, ExampleRow, FileRow, LeftOutRow, Reason, as_text_alone
 from charas_fast.data.source import Source, display, open_source
 from charas_fast.errors import InputError
@@ -23,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 _BAD_ROWS_SHOWN = 20
 _LINES_SHOWN = 5
+
+DataSource = str | os.PathLike[str] | Iterable[Example | str]  # a path, "-" or a named set; or the rows themselves
 
 
 def read_examples(
@@ -53,10 +57,12 @@ def read_examples(
         keep_conflict: Keep aspects labelled `conflict`, as a class of their own.
     """
     options = ReadOptions(columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows)
+    if not isinstance(source, str | os.PathLike):
+        raise _not_a_path(source)
     return read_all(source, options, split)
 
 
-def read_all(source: str | os.PathLike[str], options: ReadOptions, split: Split) -> list[Example]:
+def read_all(source: DataSource, options: ReadOptions, split: Split) -> list[Example]:
     examples: list[Example] = []
     skipped_texts: set[str] = set()
     with open_reader(source, options, split) as reader:
@@ -86,14 +92,14 @@ def _fully_marked(examples: list[Example], skipped_texts: set[str], name: str) -
 class Reader:
     """An open file's rows, read by its layout's module as often as they are asked for, and never held."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        self.source, self.settings = source, options
-        self.layout = find_layout(source, options)
+    def __init__(self, source: Source, options: ReadOptions, layout: FileLayout | None = None) -> None:
+        self.source, self.options = source, options
+        self.layout = layout or find_layout(source, options)
         self.other_columns: dict[str, None] = {}  # in order, once `checked` has run
         self._label_map = LabelMap(options.label_map)
 
     def __iter__(self) -> Iterator[FileRow]:
-        return map(self._settled, self.layout.read(self.source, self.settings))
+        return map(self._settled, self.layout.read(self.source, self.options))
 
     def checked(self) -> Iterator[FileRow]:
         """The rows; after the last, a warning for each kind of untidy row, and one error for all the bad ones."""
@@ -103,7 +109,7 @@ class Reader:
         good = bad = unplaced = 0
         for row in self:
             self.other_columns.update(dict.fromkeys(row.columns))
-            if self.settings.for_prediction and is_unanswered(row):
+            if self.options.for_prediction and is_unanswered(row):
                 good += 1  # It gets an output row that says why.
             elif isinstance(row, BadRow):
                 bad += 1
@@ -133,7 +139,7 @@ class Reader:
 
     def _guessed_column(self, field: str) -> str | None:
         """The field's column, if it was chosen for its usual name."""
-        return None if field in self.settings.columns else self.source.columns.get(field)
+        return None if field in self.options.columns else self.source.columns.get(field)
 
     def _report(self, shown: list[BadRow], bad: int, good: int) -> None:
         lines = [f"  {self.source.name}, line {row.line}: {row.cause}" for row in shown]
@@ -146,7 +152,7 @@ class Reader:
         count = f"{bad} bad row{'s' * (bad > 1)} in {self.source.name}, read as {self.layout.name}"
         if not good:
             raise InputError(f"{count}, and no good one:\n{listing}")
-        if not self.settings.skip_bad_rows:
+        if not self.options.skip_bad_rows:
             raise InputError(
                 f"{count}:\n{listing}\nMend them, or read the rest with {argument('skip_bad_rows', True)}."
             )
@@ -155,8 +161,8 @@ class Reader:
     def _settled(self, row: FileRow) -> FileRow:
         """The row with its label renamed, required, or found to be `conflict`."""
         if not isinstance(row, ExampleRow):
-            return as_text_alone(row) if self.settings.for_finding else row
-        example, options = row.example, self.settings
+            return as_text_alone(row) if self.options.for_finding else row
+        example, options = row.example, self.options
         if example.label is None:
             needs_label = options.require_labels and not (options.for_finding and is_bare(example))
             return BadRow(row.line, "no label", vars(example), columns=row.columns) if needs_label else row
@@ -182,16 +188,23 @@ def is_unanswered(row: FileRow) -> bool:
 
 
 @contextmanager
-def open_reader(source: str | os.PathLike[str], options: ReadOptions, split: Split = "train") -> Iterator[Reader]:
-    with open_source(_resolve(source, split)) as opened:
-        yield Reader(opened, options)
+def open_reader(source: DataSource, options: ReadOptions, split: Split = "train") -> Iterator[Reader]:
+    if isinstance(source, str | os.PathLike):
+        with open_source(_resolve(source, split)) as opened:
+            yield Reader(opened, options)
+    else:
+        yield Reader(Source(io.BytesIO(), in_memory.NAME), options, in_memory.layout_of(source))
+
+
+def name_of(source: DataSource) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else in_memory.NAME
 
 
 def _resolve(source: str | os.PathLike[str], split: Split) -> Path | None:
     if split not in get_args(Split):
         raise InputError(f"split must be 'train' or 'test', not {quote(split)}")
-    if not isinstance(source, str | os.PathLike) or source == "":
-        raise InputError(f"expected a path or the name of a data set, not {quote(source)}")
+    if source == "":
+        raise _not_a_path(source)
     if source == "-":
         return None
     if isinstance(source, str) and source in NAMES:
@@ -200,3 +213,7 @@ def _resolve(source: str | os.PathLike[str], split: Split) -> Path | None:
     if not os.path.lexists(path):
         raise InputError(f"{display(path)}: no such file, and not a named data set ({', '.join(NAMES)})")
     return path
+
+
+def _not_a_path(source: object) -> InputError:
+    return InputError(f"expected a path or the name of a data set, not {quote(source)}")

@@ -51,7 +51,7 @@ class TorchEngine:
     def traits(self) -> ModelTraits:
         config = self.model.config  # It may still be learning.
         return ModelTraits(
-            name=config.name_or_path,
+            name=config.name_or_path or "an unnamed model",
             labels=label_names(config),
             task=config.task,
             pairing=config.pairing,

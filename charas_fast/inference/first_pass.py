@@ -1,50 +1,16 @@
 """A job reads its input once before the model does, so that a fault shows before the work."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from charas_fast.arguments import argument
-from charas_fast.data.example import Example, is_bare, quote
-from charas_fast.data.ingest import Reader, open_reader
-from charas_fast.data.options import ReadOptions
-from charas_fast.data.rows import BadRow, ExampleRow, FileRow, make_row
+from charas_fast.data.example import Example, is_bare
+from charas_fast.data.rows import ExampleRow, FileRow
 from charas_fast.data.writing import check_fit
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 from charas_fast.inference.queries import TermSearch, queries_for
 from charas_fast.inference.tasks import check_task
-
-Input = str | os.PathLike[str] | Iterable[Example | str]  # a file, "-" or a named set; or the texts themselves
-
-
-class GivenRows(list[FileRow]):
-    """Texts or examples that are already in memory, numbered from 1 as a file's rows are."""
-
-    def __init__(self, items: Iterable[Example | str]) -> None:
-        if isinstance(items, Mapping) or hasattr(items, "columns") or not isinstance(items, Iterable):
-            raise InputError(f"expected a file, or a list or one column of texts, not a {type(items).__name__}")
-        for number, item in enumerate(items, 1):
-            row = ExampleRow(number, item) if isinstance(item, Example) else make_row(number, item)
-            if isinstance(row, BadRow) and not row.is_blank:
-                raise InputError(f"text {number}, {quote(item)}, cannot be read: {row.cause}")
-            self.append(row)
-        if not self:
-            raise InputError("there are no texts")
-
-    def checked(self) -> Iterator[FileRow]:
-        return iter(self)
-
-
-@contextmanager
-def open_input(data: Input, options: ReadOptions) -> Iterator[Reader | GivenRows]:
-    """Rows that can be walked more than once. The first walk is `checked()`."""
-    if isinstance(data, str | os.PathLike):
-        with open_reader(data, replace(options, for_prediction=True), "test") as reader:
-            yield reader
-    else:
-        yield GivenRows(data)
 
 
 @dataclass

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from charas_fast.data import limits
+from charas_fast.data.ingest import DataSource, open_reader
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import rename_apart
 from charas_fast.inference.answers import Answer, answer
-from charas_fast.inference.first_pass import Input, open_input, summarise
+from charas_fast.inference.first_pass import summarise
 from charas_fast.inference.predictor import Predictor
 from charas_fast.inference.queries import FIELDS, TermSearch, queries_for, split_terms
 from charas_fast.terminal import track
@@ -25,7 +27,7 @@ class LabelledRows(NamedTuple):
 @contextmanager
 def label_rows(
     load: Callable[[], Predictor],
-    data: Input,
+    data: DataSource,
     options: ReadOptions,
     *,
     aspects: str | None,
@@ -34,7 +36,7 @@ def label_rows(
 ) -> Iterator[LabelledRows]:
     """`load` is called once the input has passed its checks. `out_format` is one of `data.writing`'s."""
     search = None if aspects is None else TermSearch(split_terms(aspects), keeps_nested=True)
-    with open_input(data, options) as rows:
+    with open_reader(data, replace(options, for_prediction=True), "test") as rows:
         seen = summarise(rows.checked(), search, for_workbook=out_format == "xlsx")
         predictor = load()
         seen.check_model(predictor.engine.traits)

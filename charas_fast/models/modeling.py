@@ -117,6 +117,7 @@ class CharAsCBert(PreTrainedModel):
 
     @property
     def num_labels(self) -> int:
+        """The number of logits an example."""
         return self.classifier.readout.out_features
 
     def processor(self) -> CharAsProcessor:
@@ -218,7 +219,7 @@ class CharAsCBert(PreTrainedModel):
         token_type_ids: Tensor | None = None,
         **options: Any,
     ) -> tuple[Tensor, BaseModelOutput]:
-        """Internal: the word vectors `[words, D]`, each the mean of its pieces (Eq. 1), and the encoder's whole output."""
+        """Internal: the word vectors `[words, D]`, each the mean of its pieces (Eq. 1), and the encoder's output."""
         if token_type_ids is not None:
             options["token_type_ids"] = token_type_ids
         if self.config.output_hidden_states and options.get("output_hidden_states") is None:

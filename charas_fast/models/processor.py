@@ -96,10 +96,12 @@ class CharAsProcessor:
 
     @property
     def labels(self) -> tuple[str, ...] | None:
+        """The label names, if it was given any."""
         return self.settings.labels
 
     @property
     def pairing(self) -> str:
+        """How a text and its aspect or second text reach the encoder."""
         return self.settings.pairing
 
     def __call__(self, examples: Sequence[Example]) -> BatchEncoding:
@@ -126,17 +128,20 @@ class CharAsProcessor:
         """Copies and worker processes start with empty caches."""
         return partial(type(self), max_length=self.planner.max_length, **vars(self.settings)), (self.tokenizer,)
 
-    # Internal: the steps of a call. Training and prediction take them apart, so as to plan each example once.
+    # The steps of a call. Training and prediction take them apart, so as to plan each example once.
 
     def collate(self, plans: Sequence[Plan], label_ids: Sequence[int] | None = None) -> BatchEncoding:
+        """Internal: the batch of some plans."""
         # Labels come first: Trainer and Accelerate take the first tensor's length for the number of examples.
         labels = {} if label_ids is None else {"labels": torch.tensor(label_ids)}
         return BatchEncoding({**labels, **self.tensors(pack(plans, self.planner.template))})
 
     def tensors(self, texts: PackedTexts) -> BatchEncoding:
+        """Internal: packed texts as the model's inputs."""
         return BatchEncoding(as_tensors(texts, self.planner.template.padding, self.settings))
 
     def label_id(self, example: Example) -> int:
+        """Internal: the number of an example's label."""
         label = example.label
         if label is None:
             return NO_LABEL

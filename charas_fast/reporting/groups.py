@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class Grouping:
-    """The column to compare by. A first pass through `watch` shows whether its dates start with the day or the month."""
+    """The column to compare by. A first pass through `watch` shows whether its dates start with day or month."""
 
     def __init__(self, name: str) -> None:
         self.column = name

@@ -9,12 +9,13 @@ from typing import Any
 from charas_fast.arguments import argument
 from charas_fast.data import Example, limits
 from charas_fast.data.destinations import check_destination, is_among
+from charas_fast.data.ingest import name_of, open_reader
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import drafting, write_table
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 from charas_fast.inference import Predictor
-from charas_fast.inference.first_pass import GivenRows, InputSummary, open_input, summarise
+from charas_fast.inference.first_pass import InputSummary, summarise
 from charas_fast.inference.queries import TOO_MANY, TermSearch, split_terms
 from charas_fast.inference.tasks import a_finding_model
 from charas_fast.reporting.counting import answer_rows, count_reviews
@@ -68,11 +69,10 @@ class Report:
         names = {} if synonyms is None else read_synonyms(Path(synonyms))
         search = None if aspects is None else TermSearch(widen(split_terms(aspects), names), keeps_nested=False)
         grouping = None if by is None else Grouping(by)
-        with open_input(data, ReadOptions(columns or {}, sheet=sheet, skip_bad_rows=skip_bad_rows)) as rows:
+        options = ReadOptions(columns or {}, sheet=sheet, skip_bad_rows=skip_bad_rows, for_prediction=True)
+        with open_reader(data, options, "test") as rows:
             seen = summarise(grouping.watch(rows.checked()) if grouping else rows.checked(), search)
             if grouping:
-                if isinstance(rows, GivenRows):
-                    raise InputError(f"{argument('by')} names a column of a file, and a list of texts has none")
                 grouping.settle(seen.columns, rows.source)
             predictor = predictor if isinstance(predictor, Predictor) else predictor()
             traits = predictor.engine.traits
@@ -83,11 +83,7 @@ class Report:
         if crowded := sum(count for note, count in tally.unlabelled.items() if note.startswith(TOO_MANY)):
             logger.warning("reviews left out for having over %d mentions of the aspects: %d", limits.ASPECTS, crowded)
         inputs = [source for source in (data, synonyms) if isinstance(source, str | os.PathLike)]
-        source = (
-            "the given texts"
-            if isinstance(rows, GivenRows)
-            else Path(rows.source.name if data == "-" else inputs[0]).name
-        )
+        source = rows.source.name if name_of(data) == "-" else Path(name_of(data)).name
         return cls(tally, tally.ranking(names), source, Path(traits.name).name or traits.name, inputs)
 
     def rows(self) -> list[dict[str, Any]]:

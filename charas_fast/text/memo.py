@@ -12,7 +12,9 @@ class Memo(Generic[Key, Value]):
 
     def __init__(self, compute: Callable[[Key], Value], reach: int) -> None:
         self._compute, self._reach = compute, reach
-        self.clear()
+        self._newer: dict[Key, Value] = {}
+        self._older: dict[Key, Value] = {}
+        self._used = 0
 
     def __call__(self, key: Key) -> Value:
         if (value := self._newer.get(key)) is None:
@@ -25,6 +27,4 @@ class Memo(Generic[Key, Value]):
         return value
 
     def clear(self) -> None:
-        self._newer: dict[Key, Value] = {}
-        self._older: dict[Key, Value] = {}
-        self._used: int = 0
+        self._newer, self._older, self._used = {}, {}, 0

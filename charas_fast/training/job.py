@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import Example
+from charas_fast.data.ingest import name_of, read_all
 from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
 from charas_fast.inference import Predictor
@@ -17,7 +18,7 @@ from charas_fast.inference.evaluation import score_examples
 from charas_fast.inference.metrics import Scores, warn_if_untaught
 from charas_fast.training.folder import RunFolder, RunRecord
 from charas_fast.training.recipe import Recipe, choose_recipe
-from charas_fast.training.sources import list_sources, name_of, named_sets, read_source, read_training
+from charas_fast.training.sources import list_sources, named_sets, read_training
 
 if TYPE_CHECKING:
     from charas_fast.training.preparation import Data
@@ -100,8 +101,8 @@ def train(
             for_finding=chosen.find_aspects,
         )
         examples = read_training(sources, options)
-        valid_examples = None if valid is None else read_source(valid, options, "test")
-        test_examples = [example for source in tests for example in read_source(source, options, "test")]
+        valid_examples = None if valid is None else read_all(valid, options, "test")
+        test_examples = [example for source in tests for example in read_all(source, options, "test")]
 
         # Only now: a fault in the data need not wait for torch.
         from charas_fast.training.preparation import prepare_data

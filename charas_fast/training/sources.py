@@ -6,47 +6,39 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from charas_fast.data.example import Example, quote
-from charas_fast.data.ingest import read_all, read_given
+from charas_fast.data.ingest import DataSource, name_of, read_all
 from charas_fast.data.labels import check_classes, check_same_classes
-from charas_fast.data.named import NAMES, Split
+from charas_fast.data.named import NAMES
 from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-DataSource = str | os.PathLike[str] | Iterable[Example]
-
 
 def list_sources(data: DataSource | Iterable[str | os.PathLike[str]]) -> list[DataSource]:
+    """Strings in a list are files or named sets here, since a text alone has no label to learn."""
     if isinstance(data, str | os.PathLike):
         return [data]
     items = list(data) if isinstance(data, Iterable) and not hasattr(data, "columns") else []
-    if items and (examples := [item for item in items if isinstance(item, Example)]) == items:
-        return [examples]
+    examples = [item for item in items if isinstance(item, Example)]
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
-    if not paths or len(paths) < len(items):
+    if not items or len(items) not in (len(examples), len(paths)):
         raise InputError(f"expected a file or a named set, a list of them, or a list of Examples, not {quote(data)}")
+    if examples:
+        return [examples]
     if len(set(paths)) < len(paths):
         raise InputError(f"{quote(os.fspath(max(paths, key=paths.count)))} is given twice")
     return [*paths]
-
-
-def name_of(source: DataSource) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the given examples"
 
 
 def named_sets(sources: Iterable[DataSource]) -> list[DataSource]:
     return [source for source in sources if isinstance(source, str) and source in NAMES]
 
 
-def read_source(source: DataSource, options: ReadOptions, split: Split) -> list[Example]:
-    return read_all(source, options, split) if isinstance(source, str | os.PathLike) else read_given(source, options)
-
-
 def read_training(sources: Sequence[DataSource], options: ReadOptions) -> list[Example]:
     if options.for_finding and "twitter" in named_sets(sources):
         logger.warning("twitter marks one target in a text, so it teaches that every other aspect is none")
-    parts = {name_of(source): read_source(source, options, "train") for source in sources}
+    parts = {name_of(source): read_all(source, options, "train") for source in sources}
     labelled = {name: [example for example in part if example.label is not None] for name, part in parts.items()}
     check_same_classes(labelled)
     check_classes(chain(*labelled.values()), " + ".join(parts), meant=options.label_map.values())

@@ -11,7 +11,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from charas_fast import CharAsCBert, Example, ops
+from charas_fast import CharAsCBert, Example, InputError, ops
 
 SAVED = Path(__file__).with_name("format_1")
 EXPECTED = json.loads((SAVED / "expected.json").read_text(encoding="utf-8"))
@@ -51,3 +51,16 @@ def test_loading_runs_none_of_a_models_code(tmp_path, place):
     file.write_text(json.dumps(settings))
     assert type(CharAsCBert.from_pretrained(folder).encoder).__name__ == "BertModel"
     assert not marker.exists()
+
+
+def test_a_later_release_opens_it(monkeypatch):
+    monkeypatch.setattr("charas_fast.models.pretrained.FORMAT_VERSION", 2)
+    assert CharAsCBert.from_pretrained(SAVED).config.format_version == 1
+
+
+@pytest.mark.parametrize(("version", "message"), [(99, "format 99, .* upgrade"), ("1", "damaged"), (0, "damaged")])
+def test_a_version_that_this_release_cannot_open(tmp_path, version, message):
+    file = shutil.copytree(SAVED, tmp_path / "model") / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": version}))
+    with pytest.raises(InputError, match=message):
+        CharAsCBert.from_pretrained(file.parent)

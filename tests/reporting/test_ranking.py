@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from charas_fast.data.writing import write_table
 from charas_fast.errors import InputError
 from charas_fast.reporting.dates import readings
 from charas_fast.reporting.folding import read_synonyms, widen
 from charas_fast.reporting.groups import Grouping
 from charas_fast.reporting.quotes import excerpt, offer
 from charas_fast.reporting.scale import Scale
-from charas_fast.reporting.table import percent, terminal_lines
+from charas_fast.reporting.table import percent, ranking_table, terminal_lines
 from tests.reporting.tallies import page_of, review, tally_of
 
 
@@ -173,14 +174,14 @@ def test_many_months_are_pooled_on_the_page_and_whole_in_the_table(tmp_path):
     tally = tally_of([review("fan")] * 25, groups=["(blank)", *reversed(months)])
     shown = re.findall(r'"name"><bdi>(.*?)</bdi></span>\s*<span class="count">(\d+)', page_of(tally))
     assert shown == 2 * [*((name, "1") for name in [*months[12:], "(blank)"]), ("12 others", "12")]
-    write_ranking(tally, tally.ranking({}), path := tmp_path / "t.csv")
+    write_table(*ranking_table(tally, tally.ranking({})), path := tmp_path / "t.csv")
     assert [row["group"] for row in csv.DictReader(path.read_text().splitlines())] == ["(all)", *months, "(blank)"]
 
 
 def test_users_text_stays_text(tmp_path):
     odd = "=<i>[red]\x1b\u202e"
     tally = tally_of([review(odd, odd, odd)], [odd, "b"], [odd], by=odd)
-    write_ranking(tally, tally.ranking({}), path := tmp_path / "t.csv")
+    write_table(*ranking_table(tally, tally.ranking({})), path := tmp_path / "t.csv")
     page, table, terminal = page_of(tally, name=odd), path.read_text(), terminal_lines(tally, tally.ranking({}), 5)
     assert not re.search("[\x1b\u202e]", page + table + "".join(terminal))
     assert "<i>" not in page

@@ -1,0 +1,23 @@
+"""A file's examples as rows to write in another format, with the file's other columns."""
+
+from collections.abc import Container, Iterator
+from dataclasses import fields
+from typing import Any
+
+from charas_fast.data.example import Example
+from charas_fast.data.ingest import Reader
+from charas_fast.data.rows import ExampleRow
+from charas_fast.data.writing import rename_apart
+
+_FIELDS = [field.name for field in fields(Example)]
+
+
+def converted(reader: Reader, filled: Container[str]) -> tuple[Iterator[dict[str, Any]], list[str]]:
+    """The rows and their columns, for a reader that has been checked. `filled` has the fields that any example has."""
+    own, renamed = [name for name in _FIELDS if name in filled], rename_apart(reader.other_columns, _FIELDS)
+    rows = (
+        {name: getattr(row.example, name) for name in own} | {renamed[name]: cell for name, cell in row.columns.items()}
+        for row in reader
+        if isinstance(row, ExampleRow)
+    )
+    return rows, [*own, *renamed.values()]

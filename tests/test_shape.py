@@ -1,0 +1,61 @@
+"""What the package promises of its own shape. `make lint` checks the layers."""
+
+import ast
+import re
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+
+from charas_fast.chunking import chunked
+from charas_fast.text.memo import Memo
+from tests.isolated import CHECKOUT
+
+RELEASED = {
+    "charas_fast": "CharAsCBert CharAsCBertConfig CharAsProcessor Example InputError Prediction Predictor nn ops "
+    "read_examples",
+    "charas_fast.data": "Example read_examples",
+    "charas_fast.inference": "Prediction Predictor",
+    "charas_fast.models": "PEGCN CharAsCBert CharAsCBertConfig",
+    "charas_fast.text": "CharAsProcessor",
+}
+
+
+@pytest.mark.parametrize("home", RELEASED)
+def test_released_names_are_where_they_were(home):
+    module = import_module(home)
+    assert [name for name in RELEASED[home].split() if not (name in module.__all__ and hasattr(module, name))] == []
+
+
+def test_texts_jobs_and_commands_import_without_torch():
+    modules = ", ".join(f"charas_fast.{name}" for name in ("text.featuriser", "text.packing", "inference", "cli"))
+    code = f"import sys, {modules}; from charas_fast import Report, train; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"torch", "transformers"} & set(loaded) == set()
+
+
+def test_only_the_command_line_names_flags():
+    found = [
+        (path.name, node.lineno)
+        for path in (CHECKOUT / "charas_fast").rglob("*.py")
+        if "cli" not in path.parts[-2:]
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and re.search(r"(?<![\w`-])--[a-z]", str(node.value))
+    ]
+    assert found == []
+
+
+def test_chunks_end_by_count_or_by_a_weight_that_doubles():
+    assert list(chunked([1, 1, 1, 1, 9, 1], int, 3, 5)) == [[1, 1, 1], [1, 9], [1]]
+    assert [len(chunk) for chunk in chunked([1] * 20, int, 100, 4, first_weight=1)] == [2, 3, 5, 5, 5]
+
+
+def test_a_memo_keeps_the_recent_and_drops_the_old():
+    computed = []
+    memo, keys = Memo(lambda key: computed.append(key) or key, 100), [f"{at:06}" for at in range(50)]
+    for at, key in enumerate(keys):
+        assert (memo(key), memo(keys[max(at - 3, 0)])) == (key, keys[max(at - 3, 0)])
+    assert computed == keys
+    memo(keys[0])
+    assert computed == [*keys, keys[0]]
