@@ -10,7 +10,7 @@ from charas_fast.training.recipe import RECIPES, Recipe
 MINILM, ROBERTA = "sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base"
 SEEDS = (0, 1, 2)
 SEEDS_BY_SET = {"laptop": SEEDS, "restaurant": SEEDS, "twitter": SEEDS[:1]}
-BEST: dict[str, dict[str, Any]] = {  # what the parts "search" and "retries" chose
+BEST: dict[str, dict[str, Any]] = {  # what the parts "search" and "weights" chose
     "laptop": {"encoder": ROBERTA},
     "restaurant": {"encoder": ROBERTA, "class_weights": False},
     "twitter": {"encoder": ROBERTA, "class_weights": False},
@@ -48,15 +48,10 @@ PARTS: dict[str, Part] = {
         "roberta-base": _searched(),
         "roberta-base, max pooling": _searched(MAX_POOLING),
         "roberta-base, weights averaged": _searched(average_epochs=1.0),
-        "roberta-base, 8 epochs": _searched(epochs=8),
-        "roberta-base, `joint`": _searched(pairing="joint"),
-        "roberta-base, no class weights": _searched(class_weights=False),
-        "bert-base": _searched(encoder=Recipe.encoder),
-        "roberta-base, `siamese`": _searched(pairing="siamese"),
     },
     "best": {data: _base_size(data, **settings) for data, settings in BEST.items()},
     "default": {data: _base_size(data) for data in SEEDS_BY_SET},
-    "retries": {  # On each set, the mean validation accuracy decides.
+    "weights": {  # With and without class weights. On each set, the mean validation accuracy decides.
         data.title() + ", no class weights" * (not weighted): _base_size(data, encoder=ROBERTA, class_weights=weighted)
         for data in ("restaurant", "twitter")
         for weighted in (True, False)
@@ -88,11 +83,11 @@ PARTS: dict[str, Part] = {
         **{f"CharGCM: {layers}": _small(graph_layers=layers) for layers in (1, 2, 3)},
     },
     "pegcn": {name: _small(name, AGREEING) for name in (*PEGCNS, OURS)},
-    "finding": {  # Each has its twin without finding under "best" or "retries".
+    "finding": {  # Each has its twin without finding under "best" or "weights".
         data: _tested(OURS, data, seeds, encoder=ROBERTA, find_aspects=True)
         for data, seeds in (("laptop", SEEDS), ("restaurant", SEEDS[:1]))
     },
-    "tags": {  # Whether finding costs less accuracy at another weight in the loss. The rows to beat come first.
+    "tags": {  # What the tags' weight in the loss does to accuracy and span F1, on validation data.
         "without finding": _base_size("laptop", encoder=ROBERTA),
         "tags at 0.25": _base_size("laptop", encoder=ROBERTA, find_aspects=True),
         **{

@@ -1,1 +1,1 @@
-"""Makes the tables and charts of docs/performance.md, and the README's, from results/: `python -m bench.report`."""
+"""Writes the manual's tables and charts from results/, and its API page from the source: `python -m bench.report`."""

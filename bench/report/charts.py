@@ -1,4 +1,4 @@
-"""The charts."""
+"""The charts in docs/images/."""
 
 from pathlib import Path
 from statistics import fmean
@@ -7,8 +7,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from bench.accuracy.grid import PARTS
-from bench.report.accuracy import NOT_RUN, Runs, finished, percents
-from bench.report.tables import headline_ratios
+from bench.report.accuracy_tables import NOT_RUN, Runs, finished, percents
+from bench.report.speed_tables import headline_ratios
 
 _OURS, _OTHERS = "#2b6cb0", "#a0aec0"
 

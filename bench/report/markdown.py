@@ -5,7 +5,3 @@ from collections.abc import Iterable, Sequence
 
 def table(headings: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in (headings, ["---"] * len(headings), *lines))
-
-
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "**missed**"

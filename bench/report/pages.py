@@ -1,19 +1,21 @@
-"""Fills each `<!-- NAME -->` ... `<!-- end -->` block of a page with the table of that name."""
+"""Fills each `<!-- NAME -->` ... `<!-- end -->` block of the README and the manual with the text of that name."""
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from bench.accuracy.experiment import load_runs
 from bench.records import RESULTS
-from bench.report import accuracy, reviews, tables
+from bench.report import accuracy_tables, api_reference, review_tables, speed_tables
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-_FILLED = ("performance", "transformers", "accuracy", "finding", "report")
-PAGES = [CHECKOUT / "README.md", *(CHECKOUT / "docs" / f"{name}.md" for name in _FILLED)]
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+_BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.S)
 
 Result = dict[str, Any]
+Blocks = dict[str, Callable[[], str]]
 
 
 def load_results() -> list[Result]:
@@ -37,23 +39,52 @@ def latest_rows(results: list[Result]) -> dict[str, Any]:
     return dict(sorted(rows, key=lambda pair: pair[1]["date"]))
 
 
-def filled(page: Path, results: list[Result]) -> str:
-    runs = load_runs()
+def load_blocks() -> Blocks:
+    """What writes each block, by its name. A new table needs a line here, and its two comments in a page."""
+    results, runs = load_results(), load_runs()
+    main, latest = main_result(results), latest_rows(results)
+    rows, cards = main["rows"], [result for result in results if result["machine"]["device"] == "cuda"]
+    swapped = [*map(json.loads, (RESULTS / "swap-accuracy.jsonl").read_text().splitlines())]
+    return {
+        "api": lambda: api_reference.reference(CHECKOUT),
+        "machine": lambda: speed_tables.machine(main["machine"]),
+        "headline": lambda: speed_tables.headline(main),
+        "whole_job": lambda: speed_tables.whole_job(rows),
+        "breakdown": lambda: speed_tables.breakdown(rows),
+        "latency": lambda: speed_tables.latency(rows),
+        "ops": lambda: speed_tables.ops(rows),
+        "bandwidth": lambda: speed_tables.bandwidth(rows),
+        "sweeps": lambda: speed_tables.sweeps(rows),
+        "layers": lambda: speed_tables.layers(rows),
+        "flops": lambda: speed_tables.flops(rows),
+        "swap": lambda: speed_tables.swap(rows),
+        "gpu": lambda: speed_tables.gpu(cards),
+        "joined_reviews": lambda: review_tables.joined_reviews(latest),
+        "finding_cost": lambda: review_tables.finding_cost(latest),
+        "report_cost": lambda: review_tables.report_cost(latest),
+        "accuracy_headline": lambda: accuracy_tables.headline(runs),
+        "accuracy_published": lambda: accuracy_tables.published(runs),
+        "accuracy_hardware": lambda: accuracy_tables.hardware(runs),
+        "accuracy_encoders": lambda: accuracy_tables.encoders(runs, rows),
+        "accuracy_search": lambda: accuracy_tables.search(runs),
+        "accuracy_class_weights": lambda: accuracy_tables.class_weights(runs),
+        "accuracy_claims": lambda: accuracy_tables.claims(runs),
+        "accuracy_table2": lambda: accuracy_tables.table2(runs),
+        "accuracy_table3": lambda: accuracy_tables.table3(runs),
+        "accuracy_pegcn": lambda: accuracy_tables.pegcn(runs),
+        "accuracy_finding": lambda: accuracy_tables.finding(runs),
+        "accuracy_tag_weights": lambda: accuracy_tables.tag_weights(runs),
+        "accuracy_domains": lambda: accuracy_tables.domains(runs),
+        "accuracy_swap": lambda: accuracy_tables.swap(swapped),
+    }
 
-    def block(found: re.Match[str]) -> str:
-        name = found[1]
-        if name == "gpu":
-            body = tables.gpu([result for result in results if result["machine"]["device"] == "cuda"])
-        elif name == "swap_accuracy":
-            body = tables.swap_accuracy([*map(json.loads, (RESULTS / "swap-accuracy.jsonl").read_text().splitlines())])
-        elif name == "machine":
-            body = tables.machine(main_result(results)["machine"])
-        elif name.startswith("accuracy_"):
-            body = getattr(accuracy, name.removeprefix("accuracy_"))(runs)
-        elif hasattr(reviews, name):
-            body = getattr(reviews, name)(latest_rows(results))
-        else:
-            body = getattr(tables, name)(main_result(results)["rows"])
-        return f"<!-- {name} -->\n{body}\n<!-- end -->"
 
-    return re.sub(r"<!-- (\w+) -->\n.*?<!-- end -->", block, page.read_text(encoding="utf-8"), flags=re.S)
+def block_names(page: Path) -> list[str]:
+    return _BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def filled(page: Path, blocks: Blocks) -> str:
+    if unknown := [name for name in block_names(page) if name not in blocks]:
+        raise LookupError(f"{page.name} has a block that load_blocks does not list: {', '.join(unknown)}")
+    text = page.read_text(encoding="utf-8")
+    return _BLOCK.sub(lambda found: f"<!-- {found[1]} -->\n{blocks[found[1]]()}\n<!-- end -->", text)

@@ -11,7 +11,7 @@ from bench.accuracy.__main__ import main
 from bench.accuracy.experiment import FILE, OURS, TAG_WEIGHTS, Experiment, load_runs
 from bench.accuracy.pooling import with_max_pooling
 from bench.accuracy.runner import _changed
-from bench.report.accuracy import validation
+from bench.report.accuracy_tables import validation
 from charas_fast.training import run
 from charas_fast.training.recipe import Recipe
 from tests.cli.runs import write
@@ -23,9 +23,9 @@ def test_the_search_reads_no_test_data():
 
 
 @pytest.mark.parametrize("data", ["restaurant", "twitter"])
-def test_the_best_recipe_is_the_finished_retry_that_leads_on_validation_data(data):
+def test_the_best_recipe_is_the_candidate_that_leads_on_validation_data(data):
     runs = load_runs()
-    finished = [row for row in grid.PARTS["retries"].values() if row[0].data == data and set(row) <= set(runs)]
+    finished = [row for row in grid.PARTS["weights"].values() if row[0].data == data and set(row) <= set(runs)]
     leader = max(finished, key=lambda row: fmean(validation(runs[experiment])["accuracy"] for experiment in row))
     assert grid.PARTS["best"][data] == leader
 

@@ -1,8 +1,8 @@
-"""Tables from the rows of bench/reviews.py."""
+"""Tables on whole reviews, from the rows that bench/reviews.py measures."""
 
 from typing import Any
 
-from bench.report.markdown import table, verdict
+from bench.report.markdown import table
 
 Rows = dict[str, Any]
 
@@ -12,8 +12,8 @@ def joined_reviews(rows: Rows) -> str:
     for name, row in _under("reviews/joined/", rows).items():
         accuracy, spans = row["accuracy"], row["span_f1"]
         cells = [f"{100 * accuracy[case]:.1f} / {100 * spans[case]:.1f}" for case in ("single", "split", "whole")]
-        lines.append([name.title(), *cells, verdict(accuracy["split"] >= accuracy["single"] - 0.01)])
-    headings = ["single sentences", "joined, and split again", "joined, `--whole-texts`", "accuracy within a point"]
+        lines.append([name.title(), *cells])
+    headings = ["single sentences", "joined, and split again", "joined, `--whole-texts`"]
     return table(["accuracy / span F1", *headings], lines)
 
 
@@ -21,9 +21,9 @@ def finding_cost(rows: Rows) -> str:
     lines = []
     for size, row in _under("reviews/finding/", rows).items():
         judging, both = row["seconds"]["judging"], row["seconds"]["finding and judging"]
-        cells = [f"{judging:.2f} s", f"{both:.2f} s", f"{both / judging:.2f}", verdict(both <= 1.15 * judging)]
+        cells = [f"{judging:.2f} s", f"{both:.2f} s", f"{both / judging:.2f}"]
         lines.append([size, row["cpu"], *cells])
-    return table(["encoder", "CPU", "judging given aspects", "finding and judging", "ratio", "at most 1.15"], lines)
+    return table(["encoder", "CPU", "judging given aspects", "finding and judging", "ratio"], lines)
 
 
 def report_cost(rows: Rows) -> str:
@@ -36,9 +36,6 @@ def report_cost(rows: Rows) -> str:
             row["cpu"],
         ]
         for count, row in _under("reviews/report/", rows).items()
-    ]
-    lines += [
-        [f"{count:,}", "not run", "", "", ""] for count in (5_000, 50_000) if f"reviews/report/{count}" not in rows
     ]
     return table(["reviews", "words in one, on average", "minutes", "peak memory", "CPU"], lines)
 

@@ -1,8 +1,8 @@
-"""The tables of docs/accuracy.md, from the runs that have finished. Each takes them all, and marks what is missing."""
+"""Tables of scores, from the runs of bench/accuracy/ that have finished. A row without a run says so."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
 from scipy.stats import ttest_ind
@@ -11,14 +11,12 @@ from bench.accuracy import reported
 from bench.accuracy.experiment import OURS, Experiment
 from bench.accuracy.grid import PARTS, ROBERTA
 from bench.records import Row
-from bench.report.markdown import table, verdict
+from bench.report.markdown import table
 
 Runs = dict[Experiment, Row]
 
 NOT_RUN = "not run"
 _SETS = {"laptop": "Laptop", "restaurant": "Restaurant", "twitter": "Twitter"}
-_ACCURACY_TARGETS = {"laptop": 82, "restaurant": 87, "twitter": 75.5}
-_SPAN_TARGETS = {"laptop": 79, "restaurant": 84}
 _CLAIMS = [  # what the paper finds; the part, and its row that the default model should then beat
     ("The model beats plain BERT (not in the paper)", "table2", "BERT on pairs"),
     ("The model beats the paper's best baseline", "table2", "SBERT-att"),
@@ -61,17 +59,29 @@ def lead(ours: Sequence[float], theirs: Sequence[float]) -> tuple[float, float]:
 
 def published(runs: Runs) -> str:
     lines = [[name, *map(_reported, figures)] for name, figures in reported.BY_DATA_SET.items()]
-    lines += _ours(runs)
-    targets = [
-        _target(percents(finished(runs, "best", data)), len(PARTS["best"][data]), _ACCURACY_TARGETS[data])
-        for data in _SETS
-    ]
-    return table(["accuracy / macro-F1", *_SETS.values()], [*lines, ["target for the best recipe", *targets]])
+    return table(["accuracy / macro-F1", *_SETS.values()], [*lines, *_ours(runs)])
 
 
 def headline(runs: Runs) -> str:
-    measured = [line for line in _ours(runs) if any(cell and cell != NOT_RUN for cell in line[1:])]
-    return table(["accuracy / macro-F1", *_SETS.values()], measured)
+    shown = [row for part in ("best", "default") for data in _SETS for row in finished(runs, part, data)]
+    where = _setups([*shown, *finished(runs, "table2", OURS)])
+    return table(["accuracy / macro-F1", *_SETS.values()], _ours(runs)) + f"\n\nTrained on {where}."
+
+
+def encoders(runs: Runs, timings: Row) -> str:
+    """The default recipe on each encoder, beside its speed where that was timed."""
+    found = {
+        "MiniLM": (finished(runs, "table2", OURS), []),
+        "bert-base": (finished(runs, "default", "laptop"), finished(runs, "default", "restaurant")),
+        "roberta-base": (finished(runs, "best", "laptop"), finished(runs, "weights", "Restaurant")),
+    }
+    lines = []
+    for name, sets in found.items():
+        jobs = (timings.get(f"{job}/{name}") for job in ("training", "prediction"))
+        rates = [f"{row['aspects'] / row['seconds']['charas-fast']:.1f}" if row else NOT_RUN for row in jobs]
+        lines.append([name, *map(_with_seeds, sets), *rates])
+    headings = ["Laptop, accuracy / macro-F1", "Restaurant", "training, aspects a second", "prediction"]
+    return table(["encoder", *headings], lines)
 
 
 def search(runs: Runs) -> str:
@@ -85,19 +95,19 @@ def search(runs: Runs) -> str:
     return table(["on validation data", "accuracy", "macro-F1", "epoch kept", "CPU minutes"], lines)
 
 
-def retries(runs: Runs) -> str:
+def class_weights(runs: Runs) -> str:
     lines = []
-    for name in PARTS["retries"]:
+    for name in PARTS["weights"]:
         cells = [NOT_RUN, "", "", ""]
-        if rows := finished(runs, "retries", name):
+        if rows := finished(runs, "weights", name):
             cells = [_both([*map(validation, rows)]), _both([*map(_test, rows)]), str(len(rows)), _minutes(rows)]
         lines.append([name, *cells])
     return table(["accuracy / macro-F1", "validation", "test", "seeds", "CPU minutes"], lines)
 
 
 def table2(runs: Runs) -> str:
-    unrun = [[name, _reported(reported.ON_LAPTOP[name]), NOT_RUN, "", "", "", ""] for name in reported.NEED_PARSE_TREES]
-    return _comparison(runs, "table2", unrun)
+    absent = [[name, _reported(reported.ON_LAPTOP[name]), "not built", *[""] * 4] for name in reported.NEED_PARSE_TREES]
+    return _comparison(runs, "table2", absent)
 
 
 def table3(runs: Runs) -> str:
@@ -123,34 +133,19 @@ def pegcn(runs: Runs) -> str:
 
 def finding(runs: Runs) -> str:
     lines = []
-    for data, target in _SPAN_TARGETS.items():
-        rows, cells = finished(runs, "finding", data), [NOT_RUN, "", "", "", "", ""]
-        if rows:
+    for data in PARTS["finding"]:
+        cells = [NOT_RUN, "", "", "", ""]
+        if rows := finished(runs, "finding", data):
             twins = [Experiment.of(row | {"settings": row["settings"] | {"find_aspects": False}}) for row in rows]
             plain = percents([runs[twin] for twin in twins if twin in runs])
-            spans, given = percents(rows, "span_f1"), percents(rows)
-            without = f"{_spread(plain)} ({verdict(fmean(given) >= fmean(plain) - 1)})" if plain else NOT_RUN
-            cells = [
-                _spread(spans),
-                _target(spans, 1, target),
-                _spread(percents(rows, "span_label_f1")),
-                _spread(given),
-                without,
-                str(len(rows)),
-            ]
+            scores = [_spread(percents(rows, key)) for key in ("span_f1", "span_label_f1", "accuracy")]
+            cells = [*scores, _spread(plain) if plain else NOT_RUN, str(len(rows))]
         lines.append([_SETS[data], *cells])
-    headings = [
-        "span F1",
-        "target",
-        "span and label F1",
-        "accuracy on given aspects",
-        "without finding (within a point)",
-        "seeds",
-    ]
+    headings = ["span F1", "span and label F1", "accuracy on given aspects", "the same without finding", "seeds"]
     return table([ROBERTA.split("/")[-1], *headings], lines)
 
 
-def tags(runs: Runs) -> str:
+def tag_weights(runs: Runs) -> str:
     lines = []
     for name in PARTS["tags"]:
         cells = [NOT_RUN, "", ""]
@@ -161,7 +156,7 @@ def tags(runs: Runs) -> str:
     return table(["on Laptop's validation data", "accuracy / macro-F1", "span F1", "seeds"], lines)
 
 
-def newcomer(runs: Runs) -> str:
+def domains(runs: Runs) -> str:
     lines, tests = [], {"laptop": "Laptop", "restaurant": "Restaurant", "sample": "the sample", "twitter": "Twitter"}
     for name in PARTS["newcomer"]:
         cells = [NOT_RUN] + [""] * len(tests)
@@ -174,21 +169,33 @@ def newcomer(runs: Runs) -> str:
     return table(["accuracy / span F1, after training on", *tests.values(), "CPU minutes"], lines)
 
 
-def coverage(runs: Runs) -> str:
-    planned = {experiment for part in PARTS.values() for row in part.values() for experiment in row}
-    setups = {f"{row['machine']['name']} in {row['precision']}" for row in runs.values()}
-    where = " and ".join(sorted(setups))
-    return f"{len(planned & set(runs))} of the grid's {len(planned)} runs have finished, on {where}."
+def swap(runs: Sequence[Row]) -> str:
+    """From the runs of bench/swap_accuracy.py."""
+    lines = []
+    for model in sorted({run["model"] for run in runs}):
+        own = [run for run in runs if run["model"] == model]
+        scores = ([100 * run[key] for run in own] for key in ("accuracy", "macro_f1"))
+        cells = [f"{_spread(seeds)} ({', '.join(f'{score:.1f}' for score in seeds)})" for seeds in scores]
+        lines.append([f"`{model}`", ", ".join(str(run["seed"]) for run in own), *cells])
+    return table(["Laptop's test set", "seeds", "accuracy", "macro-F1"], lines)
+
+
+def hardware(runs: Runs) -> str:
+    return f"The figures come from {len(runs)} runs, on {_setups(runs.values())}."
+
+
+def _setups(rows: Iterable[Row]) -> str:
+    return " and ".join(sorted({f"{row['machine']['name']} in {row['precision']}" for row in rows}))
 
 
 def _ours(runs: Runs) -> list[list[str]]:
-    def cell(rows: list[Row]) -> str:
-        scores = _both([*map(_test, rows)]) if rows else NOT_RUN
-        return scores + f" ({len(rows)} seed{'s' * (len(rows) > 1)})" * bool(rows)
+    parts = {"**ours, the best recipe** (roberta-base)": "best", "**ours, the default** (bert-base)": "default"}
+    lines = [[name, *(_with_seeds(finished(runs, part, data)) for data in _SETS)] for name, part in parts.items()]
+    return [*lines, ["**ours, with MiniLM**", _with_seeds(finished(runs, "table2", OURS)), NOT_RUN, NOT_RUN]]
 
-    parts = {"**ours, the best recipe**": "best", "**ours, the default** (bert-base)": "default"}
-    lines = [[name, *(cell(finished(runs, part, data)) for data in _SETS)] for name, part in parts.items()]
-    return [*lines, ["**ours, with MiniLM**", cell(finished(runs, "table2", OURS)), NOT_RUN, NOT_RUN]]
+
+def _with_seeds(rows: Sequence[Row]) -> str:
+    return f"{_both([*map(_test, rows)])} ({len(rows)} seed{'s' * (len(rows) > 1)})" if rows else NOT_RUN
 
 
 def _comparison(runs: Runs, part: str, more: Sequence[Sequence[str]] = ()) -> str:
@@ -233,10 +240,6 @@ def _against(claimed: float | None, difference: float, margin: float) -> str:
     if claimed is None or math.isinf(margin):
         return ""
     return f"{claimed:+.1f}, {'inside' if abs(claimed - difference) <= margin else '**outside**'} the interval"
-
-
-def _target(scores: Sequence[float], seeds: int, target: float) -> str:
-    return f"{target}" + (f", {verdict(fmean(scores) >= target)}" if len(scores) >= seeds else "")
 
 
 def _lead(difference: float, margin: float) -> str:

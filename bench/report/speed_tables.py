@@ -1,28 +1,17 @@
-"""Markdown tables from a machine's rows. A ratio is the other's time over ours, so above 1 we are faster."""
+"""Tables of time, memory and FLOPs. A ratio is the other's time over ours, so above 1 we are faster."""
 
 from collections.abc import Sequence
-from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 
-from bench.report.markdown import table, verdict
+from bench.report.markdown import table
 
 Rows = dict[str, Any]
 
 OPS = ("bi_indrnn", "char_graph", "slice_attention")
 ENCODERS = ("bert-base", "MiniLM")
-_EAGER_TARGETS = {"eager time loop": 10, "eager dense": 8, "PyG DenseGCNConv": 8, "eager masked": 5}
 _GPU_BACKENDS = ("triton", "cuda")
-_GPU_TARGETS = {  # by the start of "case rival"
-    "typical/bi_indrnn": 20,
-    "typical/": 3,
-    "layers/recurrent LSTM,": 3,
-    "layers/replayed": 3,
-    "bandwidth/": 0.7,
-    "step/": 0.8,
-}
-_BANDWIDTH_TARGETS = {"bi_indrnn": 0.7, "char_graph": 0.7, "slice_attention": 0.5}
 
 
 def ratio(row: Rows, *rivals: str, of: str = "seconds") -> float:
@@ -46,10 +35,10 @@ def headline_ratios(rows: Rows) -> list[tuple[str, str, float]]:
     return found
 
 
-def headline(rows: Rows) -> str:
-    return table(
-        ["timed", "against", "ratio"], [(*names, _times(speed)) for *names, speed in headline_ratios(rows)[:5]]
-    )
+def headline(result: Rows) -> str:
+    where = f"{result['machine']['name']}, {result['machine']['threads']} threads, fp32"
+    lines = [(*names, _times(speed)) for *names, speed in headline_ratios(result["rows"])[:5]]
+    return table([f"on {where}", "against", "times as fast"], lines)
 
 
 def machine(described: Rows) -> str:
@@ -63,14 +52,10 @@ def ops(rows: Rows) -> str:
         fp32, bf16, compiled = rows[f"typical/{op}/fp32/wall"], rows[f"typical/{op}/bf16/wall"], rows[f"compiled/{op}"]
         for rival in _rivals(fp32):
             speed, memory = ratio(fp32, rival), 1 / ratio(fp32, rival, of="peak_bytes")
-            outcome = _verdict(speed, _EAGER_TARGETS.get(rival))
-            lines.append(
-                [f"`{op}`", _ms(fp32), rival, _times(speed), outcome, _times(ratio(bf16, rival)), _share(memory, 0.5)]
-            )
+            lines.append([f"`{op}`", _ms(fp32), rival, _times(speed), _times(ratio(bf16, rival)), _share(memory)])
         for rival in _rivals(compiled):
-            speed = ratio(compiled, rival)
-            lines.append([f"`{op}`", _ms(compiled), rival, _times(speed), _verdict(speed, 2), "", ""])
-    return table(["op", "ours", "against", "ratio", "target", "ratio in bf16", "our memory, of theirs"], lines)
+            lines.append([f"`{op}`", _ms(compiled), rival, _times(ratio(compiled, rival)), "", ""])
+    return table(["op", "ours", "against", "ratio", "ratio in bf16", "our memory, of theirs"], lines)
 
 
 def bandwidth(rows: Rows) -> str:
@@ -78,26 +63,22 @@ def bandwidth(rows: Rows) -> str:
     for op in OPS:
         for direction in ("forward", "backward"):
             fp32, bf16 = (rows[f"bandwidth/{op}/{direction}/{dtype}"] for dtype in ("fp32", "bf16"))
-            share, target = ratio(fp32, "copy"), _BANDWIDTH_TARGETS[op]
             speed = fp32["bytes"] / fp32["seconds"]["cpu"] / 1e9
-            outcome = f"{target:.0%}, {verdict(share >= target)}"
-            lines.append([f"`{op}` {direction}", f"{speed:.0f}", f"{share:.0%}", outcome, f"{ratio(bf16, 'copy'):.0%}"])
-    return table(["kernel", "GB/s", "of a copy's speed", "target", "in bf16"], lines)
+            lines.append(
+                [f"`{op}` {direction}", f"{speed:.0f}", *(f"{ratio(row, 'copy'):.0%}" for row in (fp32, bf16))]
+            )
+    return table(["kernel", "GB/s", "of a copy's speed", "in bf16"], lines)
 
 
 def layers(rows: Rows) -> str:
     row, overhead = rows["layers/recurrent"], rows["layers/overhead"]
-    lines = [["`BiIndRNN`", f"{row['parameters']['BiIndRNN'] / 1e6:.1f} M", _ms(row), "", ""]]
+    lines = [["`BiIndRNN`", f"{row['parameters']['BiIndRNN'] / 1e6:.1f} M", _ms(row), ""]]
     for name, count in list(row["parameters"].items())[1:]:
         form = min((f"{name}, padded", f"{name}, packed"), key=row["seconds"].get)
-        speed = ratio(row, form)
-        lines.append(
-            [form, f"{count / 1e6:.1f} M", _ms(row, form), _times(speed), _verdict(speed, 10 * (name == "LSTM"))]
-        )
+        lines.append([form, f"{count / 1e6:.1f} M", _ms(row, form), _times(ratio(row, form))])
     cost = 1 / ratio(overhead, "no recurrence")
-    sentence = f"`BiIndRNN` takes {cost:.3f} times as long as the same stack with no recurrence"
-    outcome = f"(the target, at most 1.05, is {verdict(cost <= 1.05)})."
-    return table(["stack", "parameters", "time", "ratio", "target"], lines) + f"\n\n{sentence} {outcome}"
+    sentence = f"`BiIndRNN` takes {cost:.3f} times as long as the same stack with no recurrence."
+    return table(["stack", "parameters", "time", "ratio"], lines) + f"\n\n{sentence}"
 
 
 def sweeps(rows: Rows) -> str:
@@ -111,7 +92,7 @@ def sweeps(rows: Rows) -> str:
             speeds = [ratio(row, *_rivals(row)) for row in sweep.values()]
             memory = max(1 / ratio(row, *_rivals(row), of="peak_bytes") for row in sweep.values())
             values, ratios = ", ".join(map(str, sweep)), ", ".join(_times(speed) for speed in speeds)
-            lines.append([f"{axis}: {values}", f"`{op}`", ratios, *(f"{g:.2f}" for g in growth), _share(memory, 0.5)])
+            lines.append([f"{axis}: {values}", f"`{op}`", ratios, *(f"{g:.2f}" for g in growth), _share(memory)])
     threads = ", ".join(f"`{op}` {_times(ratio(rows[f'threads/{op}'], '1 thread'))}" for op in OPS)
     headings = [
         "sweep",
@@ -133,13 +114,10 @@ def whole_job(rows: Rows) -> str:
             rates = [
                 f"{row['aspects'] / seconds[name]:.1f}" for name in ("charas-fast", "usual script", "sorted script")
             ]
-            ratios = [
-                _times(speed := ratio(row, rival)) + f" ({_verdict(speed, target)})" * (encoder == "bert-base")
-                for rival, target in (("usual script", 3), ("sorted script", 1.5))
-            ]
+            ratios = [_times(ratio(row, rival)) for rival in ("usual script", "sorted script")]
             others = [f"{row['aspects'] / seconds[name]:.1f}" for name in ("joint pairing", "no head")]
             preparation = row["preparation_seconds"]["charas-fast"] / seconds["charas-fast"]
-            lines.append([f"{job}, {encoder}", *rates, *ratios, *others, _share(preparation, 0.1)])
+            lines.append([f"{job}, {encoder}", *rates, *ratios, *others, _share(preparation)])
     headings = [
         "aspects a second",
         "ours",
@@ -184,16 +162,6 @@ def swap(rows: Rows) -> str:
     return table(["MiniLM, 32 aspects", "a step", "tensors at the peak"], lines) + f"\n\n{sentence}"
 
 
-def swap_accuracy(runs: list[Rows]) -> str:
-    lines = []
-    for model in sorted({run["model"] for run in runs}):
-        own = [run for run in runs if run["model"] == model]
-        scores = ([100 * run[key] for run in own] for key in ("accuracy", "macro_f1"))
-        cells = [f"{fmean(s):.1f} ± {stdev(s):.1f} ({', '.join(f'{x:.1f}' for x in s)})" for s in scores]
-        lines.append([f"`{model}`", ", ".join(str(run["seed"]) for run in own), *cells])
-    return table(["Laptop's test set", "seeds", "accuracy", "macro-F1"], lines)
-
-
 def gpu(results: list[Rows]) -> str:
     if not results:
         return "Nothing has been measured on a GPU."
@@ -201,7 +169,7 @@ def gpu(results: list[Rows]) -> str:
     for result in results:
         checks = {name: step["outcome"] for name, step in result["rows"].get("gpu-check", {}).items() if name != "date"}
         lines = [
-            [key, rival, _ms(row, rival), *(_gpu_cell(key, row, rival, backend) for backend in _GPU_BACKENDS)]
+            [key, rival, _ms(row, rival), *(_gpu_cell(row, rival, backend) for backend in _GPU_BACKENDS)]
             for key, row in result["rows"].items()
             if _GPU_BACKENDS[0] in row.get("seconds", ())
             for rival in row["seconds"]
@@ -215,14 +183,12 @@ def gpu(results: list[Rows]) -> str:
     return "\n\n".join(sections)
 
 
-def _gpu_cell(key: str, row: Rows, rival: str, backend: str) -> str:
-    speed = row["seconds"][rival] / row["seconds"][backend]
-    target = next((value for start, value in _GPU_TARGETS.items() if f"{key} {rival}".startswith(start)), None)
-    return f"{_ms(row, backend)}, {_times(speed)}" + f" ({_verdict(speed, target)})" * bool(target)
+def _gpu_cell(row: Rows, rival: str, backend: str) -> str:
+    return f"{_ms(row, backend)}, {_times(row['seconds'][rival] / row['seconds'][backend])}"
 
 
-def _share(share: float, most: float) -> str:
-    return f"{share:.{int(share < 0.1)}%}" + f" (over {most:.0%}: **missed**)" * (share > most)
+def _share(share: float) -> str:
+    return f"{share:.{int(share < 0.1)}%}"
 
 
 def _rivals(row: Rows) -> list[str]:
@@ -241,7 +207,3 @@ def _ms(row: Rows, name: str | None = None) -> str:
 
 def _times(speed: float) -> str:
     return f"{speed:.{2 if speed < 2 else 1}f}×" + " (theirs is faster)" * (speed < 1)
-
-
-def _verdict(speed: float, target: float | None) -> str:
-    return f"{target}×, {verdict(speed >= target)}" if target else ""
