@@ -17,6 +17,7 @@ from charas_fast.data.example import SURROGATE
 from charas_fast.errors import InputError
 
 _HEAD_BYTES = 1 << 16
+_QUOTED_CELL = re.compile(r'(?<![^,;\t|\r\n])"[^"]*(?:""[^"]*)*"(?:"\Z)?(?![^,;\t|\r\n])')
 _MARKS = {
     codecs.BOM_UTF8: "UTF-8",
     codecs.BOM_UTF32_LE: "UTF-32",  # before UTF-16's, with which it starts
@@ -71,8 +72,13 @@ class Source:
 
     @cached_property
     def _line_end(self) -> str:
-        """LF, with or without CR; CR alone only in a file that has more of those, as old Macs write it."""
-        text = self.head_text
+        """LF, with or without CR; CR alone only in a file that has more of those, as old Macs write it.
+
+        Breaks inside quoted cells are text and do not count, unless there are no others.
+        """
+        is_cut = self.size > _HEAD_BYTES  # so the last cell may be open
+        outside = _QUOTED_CELL.sub('""', self.head_text + '"' * is_cut)
+        text = outside if "\r" in outside or "\n" in outside else self.head_text
         return "\r" if len(re.findall(r"\r(?!\r*\n)", text)) > text.count("\n") else "\n"
 
     def error(self, line: int, cause: str) -> InputError:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from charas_fast.data import Example, named, read_examples
 from charas_fast.errors import InputError
@@ -30,6 +31,13 @@ def offline(monkeypatch, tmp_path):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("CHARAS_FAST_DATA", str(tmp_path / "cache"))
         yield
+
+
+@pytest.fixture(autouse=True)
+def same_examples(monkeypatch):
+    """Hypothesis also draws the constants of whichever of our modules are imported, and has no setting against it."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+    monkeypatch.setattr(providers, "CONSTANTS_CACHE", providers.LRUCache(1024))
 
 
 @pytest.fixture

@@ -69,6 +69,8 @@ def test_the_untidy_file_line_by_line(caplog):
         ('id,text,aspect\n1, "A fan, loud" ,fan\n', [Example("A fan, loud", "fan", 2, 5)]),
         ("sep=;\ntext;label\nGood, cheap;1.0\n", [Example("Good, cheap", label="1")]),
         ('review\nGood, cheap\n"Slow, ""very"""\n', [Example("Good, cheap"), Example('Slow, "very"')]),
+        ('text,label\r"a\nb\nc\nd",x\re,y\r', [Example("a\nb\nc\nd", label="x"), Example("e", label="y")]),
+        ('text;label\n"a\rb\r""c""\rd";x\n', [Example('a\rb\r"c"\rd', label="x")]),
         ("\ttext\n0\tGood\n", [Example("Good")]),
         (
             'text\tlabel\n"Great\tpos\n"So" so\tneu\n',

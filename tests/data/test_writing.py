@@ -2,7 +2,7 @@ import csv
 
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from charas_fast.data import limits
@@ -39,11 +39,20 @@ texts = st.lists(st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8",
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
 @settings(seeded, max_examples=40)
 @given(st.lists(st.tuples(texts.filter(str.strip), texts.filter(bool)), min_size=1, max_size=6))
+@example(pairs=[("=1+1\r", "\r\r")])  # more CRs in cells than line ends
 def test_round_trip(tmp_path, suffix, pairs):
     path = tmp_path / f"out{suffix}"
     write_table([{"text": text, "id": key} for text, key in pairs], ["text", "id"], path)
     with open_reader(path, ReadOptions(for_prediction=True)) as reader:
         assert [(row.example.text, row.columns["id"]) for row in reader.checked()] == pairs
+
+
+@pytest.mark.parametrize("length", [*range(65_518, 65_528), 100_000])
+def test_a_cell_of_carriage_returns_may_outrun_what_is_looked_at(length, tmp_path):
+    rows = [{"text": 'a"'.rjust(length, "\r"), "id": "1"}, {"text": "b", "id": "2"}]
+    write_table(rows, ["id", "text"], tmp_path / "out.csv")
+    with open_reader(tmp_path / "out.csv", ReadOptions(for_prediction=True)) as reader:
+        assert [row.example.text[-9:] for row in reader.checked()] == ["\r" * 7 + 'a"', "b"]
 
 
 def test_text_stays_text_in_a_workbook(tmp_path):
