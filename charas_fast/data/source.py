@@ -17,6 +17,7 @@ from charas_fast.data.example import SURROGATE
 from charas_fast.errors import InputError
 
 _HEAD_BYTES = 1 << 16
+# Between delimiters or line ends. A second closing quote is the one that `_line_end` adds where the head is cut.
 _QUOTED_CELL = re.compile(r'(?<![^,;\t|\r\n])"[^"]*(?:""[^"]*)*"(?:"\Z)?(?![^,;\t|\r\n])')
 _MARKS = {
     codecs.BOM_UTF8: "UTF-8",
@@ -47,6 +48,7 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """What a byte-order mark says, else UTF-8 if the bytes are that, else Windows-1252."""
+        # charset-normalizer takes short Windows-1252 for other code pages; held to these, it refuses some of it.
         for mark, encoding in _MARKS.items():
             if self.head_bytes.startswith(mark):
                 return encoding

@@ -15,7 +15,8 @@ _MONTH_NUMBERS = {
 _DAY, _MONTH_NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?"
 # After a dot, a year has four digits, and no year comes before one: 1.2.10 and 2024.1.2 are versions.
 _YEAR_LAST = r"(?P<year>\d{4}|(?<=/)\d\d)"
-# Forms with no order mean the same everywhere. dateutil would also take "4" and "May" for dates, and guess the order.
+# dateutil and dateparser would take those versions, and the code 10-12-14, for dates.
+# Forms with no order mean the same everywhere.
 _FORMS: list[tuple[Order | None, str]] = [
     (None, r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)"),
     (None, rf"{_MONTH_NAME} (?:{_DAY},? )?(?P<year>\d{{4}})"),

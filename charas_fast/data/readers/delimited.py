@@ -126,6 +126,7 @@ def _split(lines: Iterable[str], delimiter: str) -> list[list[str]]:
 
 
 def _find_header(source: Source, options: ReadOptions) -> _Header | None:
+    # By the header's names: csv.Sniffer and CleverCSV fail under a title, and on one column of prose with commas.
     lines = source.head_lines[: table.HEADER_WITHIN]
     tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
     headers = [

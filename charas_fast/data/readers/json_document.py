@@ -51,7 +51,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
 
 
 def _entries(text: str) -> Iterator[tuple[int, str | None, Any]]:
-    """The place, key and value of each entry of the outer array or object. `json.loads` drops a repeated key's row."""
+    """The place, key and value of each entry of the outer array or object."""
+    # json's hooks give no places and refuse a last comma; ijson also refuses NaN and a raw tab in a text.
 
     def skip(at: int) -> int:
         return _SPACE.match(text, at).end()  # type: ignore[union-attr]
