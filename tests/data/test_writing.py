@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from charas_fast.data import limits
+from charas_fast.data.columns import field_of
 from charas_fast.data.ingest import open_reader
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import rename_apart, write_table
@@ -36,9 +37,14 @@ texts = st.lists(st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8",
 )
 
 
+def is_a_text(cell):
+    """Not blank, an error such as #N/A or a header's name, each of which is read as such."""
+    return cell.strip()[:1] not in ("", "#") and not field_of(cell, ReadOptions())
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
 @settings(seeded, max_examples=40)
-@given(st.lists(st.tuples(texts.filter(str.strip), texts.filter(bool)), min_size=1, max_size=6))
+@given(st.lists(st.tuples(texts.filter(is_a_text), texts.filter(bool)), min_size=1, max_size=6))
 @example(pairs=[("=1+1\r", "\r\r")])  # more CRs in cells than line ends
 def test_round_trip(tmp_path, suffix, pairs):
     path = tmp_path / f"out{suffix}"
