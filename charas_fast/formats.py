@@ -11,6 +11,5 @@ def check_version(saved: object, newest: int, source: object) -> None:
     if type(saved) is not int or saved < 1:
         raise InputError(f"{source} is damaged: its format_version is {saved!r:.40}, not a whole number from 1 up")
     if saved > newest:
-        raise InputError(
-            f"{source} is saved in format {saved}, and this release reads up to format {newest}; upgrade charas-fast"
-        )
+        known = f"this release reads format {newest} and older"
+        raise InputError(f"{source} is saved in format {saved}, and {known}; upgrade charas-fast")

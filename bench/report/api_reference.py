@@ -116,6 +116,8 @@ def _describe_class(name: str, source: Source, node: ast.ClassDef) -> Iterator[s
         if (key.startswith("_") and key != "__call__") or key == "extra_repr":  # Only torch calls that one.
             continue
         match member:
+            case ast.FunctionDef() if _docstring(member).startswith("Internal:"):  # for the package's other parts
+                continue
             case ast.FunctionDef():
                 signature = _signature(key, home, member, is_method=True)
                 yield from (f"#### `{name}.{key}`", _code(signature), _docstring(member))

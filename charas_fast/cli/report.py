@@ -41,7 +41,7 @@ def report(
     device: options.Device = None,
 ) -> None:
     """Rank what reviews like and dislike, as one web page with charts and quotes, and as a table."""
-    check_destinations(out, csv, [data, *filter(None, [synonyms])], overwrite=overwrite)
+    page, table = check_destinations(out, csv, [data, *filter(None, [synonyms])], overwrite=overwrite)
     built = Report.build(
         partial(load_predictor, model, device, batch_size, precision, by_sentence),
         data,
@@ -52,5 +52,5 @@ def report(
         sheet=sheet,
         skip_bad_rows=skip_bad_rows,
     )
-    built.save(out, csv=csv, top=top, overwrite=overwrite)
+    built.write(page, table, top)
     write_lines([built.summary(min(top, _TERMINAL_ROWS))])

@@ -27,13 +27,8 @@ class InputSummary:
             cause = f"needs a model that judges aspects, and this one judges a whole {traits.task}"
             raise InputError(f"{argument('aspects')} {cause}")
         paired = [example for example in self.kinds.values() if not is_bare(example)]
-        if not paired and self.kinds and traits.task == "aspect" and not traits.finds_aspects:
-            try:
-                check_task(next(iter(self.kinds.values())), traits.task)
-            except InputError as error:
-                raise InputError(f"{error}. Or list terms to look for with {argument('aspects')}") from None
         for example in paired if paired or traits.finds_aspects else self.kinds.values():
-            check_task(example, traits.task)
+            check_task(example, traits.task, takes_terms=True)
 
 
 def summarise(rows: Iterable[FileRow], search: TermSearch | None, *, for_workbook: bool = False) -> InputSummary:

@@ -32,10 +32,14 @@ def common_task(examples: Iterable[Example], source: str) -> str:
     return next(iter(first_of))
 
 
-def check_task(example: Example, task: str | None) -> None:
-    """Refuse an example of another kind than the model was trained on, if that is known."""
+def check_task(example: Example, task: str | None, *, takes_terms: bool = False) -> None:
+    """Refuse an example of another kind than the model was trained on, if that is known.
+
+    `takes_terms` says that the caller's job can look for terms, for the advice.
+    """
     if task is not None and task_of(example) != task:
-        raise InputError(f"{quote(example.text)} {_HAS[task_of(example)]}, but the model judges {_subject(task)}")
+        subject = _subject(task, takes_terms)
+        raise InputError(f"{quote(example.text)} {_HAS[task_of(example)]}, but the model judges {subject}")
 
 
 def admitted(example: Example, traits: ModelTraits) -> Example:
@@ -64,10 +68,9 @@ def a_finding_model() -> str:
     return f"a model trained with {argument('find_aspects', True)}"
 
 
-def _subject(task: str) -> str:
+def _subject(task: str, takes_terms: bool) -> str:
     if task != "aspect":
         return "pairs of texts" if task == "pair" else "whole texts"
-    return (
-        f"aspects: {HOW_TO_MARK}, or name it; {a_finding_model()} finds them itself, "
-        "through Predictor.find, a report, or the command `predict`"
-    )
+    if takes_terms:
+        return f"aspects: {HOW_TO_MARK}, or name some with {argument('aspects')}; {a_finding_model()} finds them itself"
+    return f"aspects: give each text one; {a_finding_model()} also has Predictor.find, for texts alone"

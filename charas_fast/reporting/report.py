@@ -111,7 +111,10 @@ class Report:
             top: how many aspects the page shows.
             overwrite: replace files that exist. The report's own inputs are never replaced.
         """
-        page, table = check_destinations(out, csv, self._inputs, overwrite=overwrite)
+        self.write(*check_destinations(out, csv, self._inputs, overwrite=overwrite), top)
+
+    def write(self, page: Path, table: Path, top: int) -> None:
+        """Internal: `save`, for paths that were checked before the work."""
         names = {"source": self._source, "model": self._model, "table": table.name}
         html = render(self._tally, self._ranking, top=_checked_top(top), **names)
         try:

@@ -120,7 +120,7 @@ def test_labels_of_whole_reviews_cannot_score_it(command, finding_model):
 
 
 def test_a_model_that_cannot_find_says_which_can(command, saved_model):
-    assert "train --find-aspects" in command("predict", saved_model, "--text", "The fan is loud").err
+    assert "trained with --find-aspects" in command("predict", saved_model, "--text", "The fan is loud").err
     assert "span_f1" not in json.loads(command("evaluate", saved_model, "sample", "--json").out)
 
 
