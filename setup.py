@@ -14,7 +14,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parent))
 
 from csrc.ninja_build import BuildError, ToolMissing, run_ninja
 
-BACKENDS = {"charas_fast._cpu_kernels": "cpu", "charas_fast._cuda_kernels": "cuda"}
+# Each folder of csrc/ that makes an extension: the word of CHARAS_FAST_BUILD that asks for it, and what it is for.
+EXTENSIONS = {
+    "cpu": ("cpu", "cpu back end"),
+    "int8": ("cpu", "int8 engine"),
+    "text": ("cpu", "fast matching of constructions"),
+    "cuda": ("cuda", "cuda back end"),
+}
 
 
 def announce(message: str) -> None:
@@ -29,27 +35,30 @@ class NinjaBuild(build_ext):
 
     def run(self) -> None:
         self.inplace = self.inplace or self.editable_mode
-        for name, backend in BACKENDS.items():
-            target = Path(self.get_ext_fullpath(name)).resolve()
-            record = target.with_name(f"_{backend}_kernels.build-error")
+        lacking: dict[str, list[str]] = {}  # for each cause, what it cost
+        for name, (device, purpose) in EXTENSIONS.items():
+            target = Path(self.get_ext_fullpath(f"charas_fast._{name}_kernels")).resolve()
+            record = target.with_name(f"_{name}_kernels.build-error")
             target.parent.mkdir(parents=True, exist_ok=True)
-            if backend not in os.environ.get("CHARAS_FAST_BUILD", "cpu,cuda").split(","):
+            if device not in os.environ.get("CHARAS_FAST_BUILD", "cpu,cuda").split(","):
                 if not target.exists():
                     record.write_text("CHARAS_FAST_BUILD left it out", encoding="utf-8")
                 continue
-            folder = Path(self.build_temp, backend).resolve()
+            folder = Path(self.build_temp, name).resolve()
             built = folder / target.name
             try:
-                run_ninja(import_module(f"csrc.{backend}.recipe").plan(built), folder)
+                run_ninja(import_module(f"csrc.{name}.recipe").plan(built), folder)
             except BuildError as error:
                 target.unlink(missing_ok=True)  # A binary from older sources must not stand in.
                 record.write_text(str(error), encoding="utf-8")
                 if not isinstance(error, ToolMissing):
-                    announce(f"warning: charas-fast is installed without its {backend} back end: {error}")
+                    lacking.setdefault(str(error), []).append(purpose)
             else:
                 record.unlink(missing_ok=True)
                 # Replaced rather than overwritten, since a running process may have it mapped.
                 Path(shutil.copy2(built, target.with_suffix(".new"))).replace(target)
+        for cause, purposes in lacking.items():
+            announce(f"warning: charas-fast is installed without its {' or its '.join(purposes)}: {cause}")
 
 
 setup(
@@ -59,6 +68,6 @@ setup(
     package_data={
         "charas_fast": ["py.typed", "data/sample/*", "text/*.txt", "reporting/page.html", "reporting/page.css"]
     },
-    ext_modules=[Extension(name, sources=[], optional=True) for name in BACKENDS],
+    ext_modules=[Extension(f"charas_fast._{name}_kernels", sources=[], optional=True) for name in EXTENSIONS],
     cmdclass={"build_ext": NinjaBuild},
 )

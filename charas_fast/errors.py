@@ -7,3 +7,8 @@ class InputError(ValueError):
 
 class BackendError(RuntimeError):
     """The back end that was asked for is unknown, or cannot run on this machine or these tensors."""
+
+
+def first_line(error: BaseException) -> str:
+    """The start of another library's message, to quote in one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

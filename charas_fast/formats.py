@@ -1,6 +1,11 @@
-"""What marks a saved model as ours, and which versions of its files this release opens."""
+"""What marks a saved model as ours, and which versions of its files this release opens. It imports no torch."""
 
-from charas_fast.errors import InputError
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from charas_fast.errors import InputError, first_line
 
 MODEL_TYPE = "charas-cbert"
 FORMAT_VERSION = 1
@@ -13,3 +18,28 @@ def check_version(saved: object, newest: int, source: object) -> None:
     if saved > newest:
         known = f"this release reads format {newest} and older"
         raise InputError(f"{source} is saved in format {saved}, and {known}; upgrade charas-fast")
+
+
+def check_trained(config: Mapping[str, Any], source: object) -> None:
+    """Refuse a config.json that is not a CharAs-CBert's, of a version that opens."""
+    if (kind := config.get("model_type")) != MODEL_TYPE:
+        raise InputError(f"{source} is a {kind} model, not a trained CharAs-CBert; `train` makes one from it")
+    check_version(config.get("format_version", 1), FORMAT_VERSION, source)
+
+
+def check_model_path(source: str | os.PathLike[str], subfolder: str = "") -> None:
+    """Refuse what can be neither a model's folder nor its name on the Hub."""
+    name, path = os.fspath(source), Path(source)
+    if path.is_file():
+        raise InputError(f"{name} is a file; a model is a folder, or a name on the Hugging Face Hub")
+    if path.is_dir() and not (path / subfolder / "config.json").is_file():
+        raise InputError(f"{name} holds no model: it has no config.json")
+    if not path.is_dir() and (path.is_absolute() or name.startswith(".") or name.count("/") > 1):
+        raise InputError(f"there is no folder {name}")
+
+
+def not_fetched(source: str | os.PathLike[str], error: BaseException) -> InputError:
+    return InputError(
+        f"{os.fspath(source)!r} is neither a folder nor a model that could be fetched from the Hugging Face Hub; "
+        f"check the name and the connection ({first_line(error)})"
+    )

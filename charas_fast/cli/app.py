@@ -15,6 +15,7 @@ from charas_fast.cli.data import data
 from charas_fast.cli.doctor import doctor
 from charas_fast.cli.evaluate import evaluate
 from charas_fast.cli.explain import explain
+from charas_fast.cli.export import export
 from charas_fast.cli.mine import mine
 from charas_fast.cli.options import as_flag
 from charas_fast.cli.predict import predict
@@ -26,7 +27,7 @@ from charas_fast.terminal import defuse
 logger = logging.getLogger("charas_fast")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (train, evaluate, predict, report, explain, data, mine, doctor):
+for command in (train, evaluate, predict, report, explain, export, data, mine, doctor):
     app.command()(command)
 
 

@@ -21,13 +21,14 @@ def evaluate(
     keep_conflict: options.KeepConflict = False,
     skip_bad_rows: options.SkipBadRows = False,
     by_sentence: options.BySentence = None,
+    engine: options.Engine = None,
     batch_size: options.BatchSize = 64,
     precision: options.Precision = "fp32",
     device: options.Device = None,
 ) -> None:
     """Score a model on labelled data: accuracy, macro-F1, each class, the confusion matrix, and the aspects found."""
     how = ReadOptions(**options.read_options(columns, label_map, sheet, keep_conflict), skip_bad_rows=skip_bad_rows)
-    scores = evaluation.evaluate(load_predictor(model, device, batch_size, precision, by_sentence), data, how)
+    scores = evaluation.evaluate(load_predictor(model, device, batch_size, precision, by_sentence, engine), data, how)
     if as_json:
         write_lines([to_json(scores.to_dict())])
     else:

@@ -2,18 +2,25 @@
 
 import logging
 
+from charas_fast.engines.choice import choose_engine
 from charas_fast.inference import Predictor
 
 logger = logging.getLogger(__name__)
 
 
 def load_predictor(
-    model: str, device: str | None, batch_size: int = 64, precision: str = "fp32", by_sentence: bool | None = None
+    model: str,
+    device: str | None,
+    batch_size: int = 64,
+    precision: str = "fp32",
+    by_sentence: bool | None = None,
+    engine: str | None = None,
 ) -> Predictor:
     """Load it, and say where it will run."""
-    hide_weight_bars()
+    if choose_engine(model, engine, device, precision) == "torch":
+        hide_weight_bars()
     predictor = Predictor.load(
-        model, device=device, batch_size=batch_size, precision=precision, by_sentence=by_sentence
+        model, engine=engine, device=device, batch_size=batch_size, precision=precision, by_sentence=by_sentence
     )
     logger.info("%s", predictor.engine.describe())
     return predictor

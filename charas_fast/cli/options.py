@@ -15,6 +15,10 @@ Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps... By d
 Precision = Annotated[
     Literal["auto", "fp32", "bf16", "fp16"], typer.Option(help="auto takes 16 bits where the hardware has them.")
 ]
+Engine = Annotated[
+    Literal["torch", "int8", "auto"] | None,
+    typer.Option(help="int8 is the fastest on a CPU; auto takes it unless there is a GPU. By default, torch."),
+]
 BySentence = Annotated[
     bool | None,
     typer.Option(

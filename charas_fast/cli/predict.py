@@ -32,6 +32,7 @@ def predict(
     sheet: options.Sheet = None,
     skip_bad_rows: options.SkipBadRows = False,
     by_sentence: options.BySentence = None,
+    engine: options.Engine = None,
     batch_size: options.BatchSize = 64,
     precision: options.Precision = "fp32",
     device: options.Device = None,
@@ -44,7 +45,7 @@ def predict(
     check_destination(out, overwrite=overwrite)
     typed = [replace(example, label=None) for line in text or () for example in parse_marked(line)]
     with label_rows(
-        partial(load_predictor, model, device, batch_size, precision, by_sentence),
+        partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
         typed or ("-" if data is None else data),
         ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows),
         aspects=aspects,

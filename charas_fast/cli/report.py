@@ -36,6 +36,7 @@ def report(
     sheet: options.Sheet = None,
     skip_bad_rows: options.SkipBadRows = False,
     by_sentence: options.BySentence = None,
+    engine: options.Engine = None,
     batch_size: options.BatchSize = 64,
     precision: options.Precision = "fp32",
     device: options.Device = None,
@@ -43,7 +44,7 @@ def report(
     """Rank what reviews like and dislike, as one web page with charts and quotes, and as a table."""
     page, table = check_destinations(out, csv, [data, *filter(None, [synonyms])], overwrite=overwrite)
     built = Report.build(
-        partial(load_predictor, model, device, batch_size, precision, by_sentence),
+        partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
         data,
         by=by,
         aspects=aspects,

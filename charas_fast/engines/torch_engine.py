@@ -15,15 +15,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from charas_fast.engines.protocol import Floats, ModelTraits, TaggedTexts
-from charas_fast.engines.spellings import SpellingTable
+from charas_fast.engines.spellings import SpellingCache
 from charas_fast.errors import InputError
+from charas_fast.formats import check_trained
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
 from charas_fast.models.hardware import PRECISIONS, choose_device, choose_precision
 from charas_fast.models.head import mean_over
-from charas_fast.models.pretrained import read_trained_config
+from charas_fast.models.pretrained import read_config
 from charas_fast.ops.backends.choice import backend_for
-from charas_fast.text.packing import Groups, Indices, PackedTexts
+from charas_fast.text.packing import Groups, Indices, PackedTexts, character_nodes
 from charas_fast.text.pairings import Planner
 
 _mode_lock = threading.Lock()
@@ -39,12 +40,13 @@ class TorchEngine:
             raise InputError("Predictor gives labels, and this is a regression model; read its logits instead")
         self.model = model
         self._dtype = PRECISIONS[choose_precision(precision, model.device)]
-        self._spellings = SpellingTable()
+        self._spellings = SpellingCache[Tensor]()
+        self._spelling_weights: list[Tensor] = []  # a copy of those that gave the kept vectors
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str | torch.device | None, precision: str) -> "TorchEngine":
         device = choose_device(device)
-        read_trained_config(path)
+        check_trained(read_config(path), path)
         return cls(CharAsCBert.from_pretrained(path).to(device), precision)
 
     @property
@@ -105,16 +107,30 @@ class TorchEngine:
 
     def _run(self, batches: Iterable[PackedTexts], forward: Callable[[Any], Any]) -> Iterator[Any]:
         """A result is handed on once the next batch is packed, so that an accelerator works while the host packs."""
-        processor, head = self.model.processor(), self.model.classifier
-        self._spellings.follow(head)
+        processor, has_characters = self.model.processor(), self.model.classifier.char_gcm is not None
+        if has_characters:
+            self._follow_weights()
         waiting: list[Any] = []
         for texts in batches:
             inputs: Any = processor.tensors(texts).to(self.model.device, non_blocking=True)
             yield from waiting
             with self._inference():
-                spelt = self._spellings.vectors_for(head, texts.spellings)
+                vectors = self._spellings.vectors(texts.spellings, self._spell) if has_characters else []
+                spelt = torch.stack(vectors) if vectors else None
                 waiting = [forward({**inputs, "layout": replace(inputs["layout"], spelling_vectors=spelt)})]
         yield from waiting
+
+    def _spell(self, spellings: list[bytes]) -> Iterable[Tensor]:
+        nodes = (torch.from_numpy(values).to(self.model.device) for values in character_nodes(spellings))
+        return self.model.classifier.spell(*nodes).unbind()
+
+    def _follow_weights(self) -> None:
+        """Forget the spellings if their weights have changed. Values are compared: editing `.data` leaves no trace."""
+        head = self.model.classifier
+        weights = [weight.detach() for part in (head.character_nodes, head.char_gcm) for weight in part.parameters()]
+        if len(weights) != len(self._spelling_weights) or not all(map(_is_same, weights, self._spelling_weights)):
+            self._spellings.clear()
+            self._spelling_weights = [weight.clone() for weight in weights]
 
     @contextmanager
     def _inference(self) -> Iterator[None]:
@@ -139,6 +155,10 @@ def _without_dropout(model: nn.Module) -> Iterator[None]:
                 if not _borrowers[model]:
                     del _borrowers[model]
                     model.train()
+
+
+def _is_same(one: Tensor, other: Tensor) -> bool:
+    return (one.device, one.dtype) == (other.device, other.dtype) and torch.equal(one, other)
 
 
 def _on_host(values: Tensor) -> Floats:

@@ -56,7 +56,8 @@ def explain(predictor: Predictor, example: Example) -> Explanation:
     spans = (featuriser.tokenise(shown.text)[1][planner.pieces_skipped(whole) :] + shift).tolist()
     words, pieces = featuriser.words(focused.text), focused.text
 
-    masked = [pieces[: w.start] + (featuriser.mask,) * (w.end - w.start) + pieces[w.end :] for w in words]
+    mask = featuriser.tokeniser.mask
+    masked = [pieces[: w.start] + (mask,) * (w.end - w.start) + pieces[w.end :] for w in words]
     plans = [planner.plan_tokenised(focused._replace(text=text)) for text in (pieces, *masked)]
     logits = Scorer(engine, predictor.batch_size).logits(plans)
     label = traits.labels.index(prediction.label)

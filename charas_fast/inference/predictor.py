@@ -1,5 +1,7 @@
 """Labels and probabilities for examples."""
 
+import logging
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
 from charas_fast.data.example import Example, quote
+from charas_fast.engines.choice import open_engine, suits_int8
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
 from charas_fast.inference.finding import find_aspects
@@ -21,8 +25,11 @@ if TYPE_CHECKING:
 
     from charas_fast.models import CharAsCBert
 
+logger = logging.getLogger(__name__)
+
 # What is sorted by length together: enough to leave little padding, and little enough to stream.
 _CHUNK_EXAMPLES, _CHUNK_CHARACTERS = 2048, 1_000_000
+_ADVICE_CHARACTERS = 100_000  # A job this large would have paid for the conversion to int8.
 
 
 @dataclass(frozen=True)
@@ -64,26 +71,41 @@ class Predictor:
         self.engine: Engine = model
         self.batch_size = batch_size
         self.by_sentence = model.traits.by_sentence if by_sentence is None else by_sentence
+        self._until_advice = math.inf
 
     @classmethod
     def load(
         cls,
         path: str | os.PathLike[str],
         *,
+        engine: str | None = None,
         device: "str | torch.device | None" = None,
         batch_size: int = 64,
         precision: str = "fp32",
         by_sentence: bool | None = None,
     ) -> "Predictor":
-        """Open a saved model from a folder or the Hugging Face Hub, by default on the accelerator if there is one."""
-        from charas_fast.engines.torch_engine import TorchEngine
+        """Open a saved model from a folder or the Hugging Face Hub.
 
-        return cls(TorchEngine.load(path, device, precision), batch_size=batch_size, by_sentence=by_sentence)
+        Args:
+            path: the folder or the name.
+            engine: "torch", the default for a saved model; "int8", which is faster on a CPU and converts the model at
+                its first load; or "auto" for int8 where it can run and there is no GPU.
+            device: by default the accelerator, if there is one.
+            batch_size: as for `Predictor`.
+            precision: as for `Predictor`, on the torch engine.
+            by_sentence: as for `Predictor`.
+        """
+        predictor = cls(open_engine(path, engine, device, precision), batch_size=batch_size, by_sentence=by_sentence)
+        if engine is None and suits_int8(predictor.engine):
+            predictor._until_advice = _ADVICE_CHARACTERS
+        return predictor
 
     @property
     def model(self) -> "CharAsCBert":
         """The PyTorch model, which only the torch engine has."""
-        return self.engine.model  # type: ignore[attr-defined]
+        if not hasattr(self.engine, "model"):
+            raise AttributeError(f"the {self.engine.name} engine has no PyTorch model")
+        return self.engine.model
 
     @model.setter
     def model(self, model: "CharAsCBert") -> None:
@@ -106,7 +128,7 @@ class Predictor:
     def stream(self, examples: Iterable[Example | str]) -> Iterator[Prediction]:
         """As `predict`, but holding only a few thousand examples at a time."""
         traits, plan = self.engine.traits, self.engine.planner.plan
-        for chunk in _chunks(examples):
+        for chunk in self._chunks(examples):
             chunk = [admitted(example, traits) for example in chunk]
             plans = [plan(narrowed(example)[0] if self.by_sentence else example) for example in chunk]
             for example, row in zip(chunk, softmax(self._scorer.logits(plans)), strict=True):
@@ -127,14 +149,17 @@ class Predictor:
             raise _not_a_list(texts)
         texts = list(texts)
         is_blank = [isinstance(text, str) and not text.strip() for text in texts]
-        chunks = _chunks(text for text, blank in zip(texts, is_blank, strict=True) if not blank)
+        chunks = self._chunks(text for text, blank in zip(texts, is_blank, strict=True) if not blank)
         found = (aspects for chunk in chunks for aspects in self._find([example.text for example in chunk]))
         return [[] if blank else next(found) for blank in is_blank]
 
     def encode(self, texts: Iterable[str]) -> Any:
-        """Each text's representation, the `u` of Eq. 10: a tensor `[texts, 3 * head_size]`, in fp32 on the CPU."""
+        """Each text's representation, the `u` of Eq. 10: `[texts, 3 * head_size]`, in fp32 on the CPU.
+
+        It is a tensor on the torch engine, and a NumPy array on int8.
+        """
         plan, parts = self.engine.planner.plan, [np.empty((0, self.engine.traits.width), np.float32)]
-        for chunk in _chunks(texts):
+        for chunk in self._chunks(texts):
             parts.append(self._scorer.pool([plan(Example(example.text)) for example in chunk])[:, 0])
         return self.engine.own_array(np.concatenate(parts))
 
@@ -154,12 +179,16 @@ class Predictor:
                 for start, end, shares in placed
             ]
 
-
-def _chunks(examples: Iterable[Example | str]) -> Iterator[list[Example]]:
-    if isinstance(examples, (str, Example)):
-        raise _not_a_list(examples)
-    given = (example if isinstance(example, Example) else Example(example) for example in examples)
-    return chunked(given, lambda example: len(example.text), _CHUNK_EXAMPLES, _CHUNK_CHARACTERS)
+    def _chunks(self, examples: Iterable[Example | str]) -> Iterator[list[Example]]:
+        if isinstance(examples, (str, Example)):
+            raise _not_a_list(examples)
+        given = (example if isinstance(example, Example) else Example(example) for example in examples)
+        for chunk in chunked(given, lambda example: len(example.text), _CHUNK_EXAMPLES, _CHUNK_CHARACTERS):
+            self._until_advice -= sum(len(example.text) for example in chunk)
+            if self._until_advice < 0:
+                self._until_advice = math.inf
+                logger.info("On a CPU, %s would be faster for a job of this size.", argument("engine", "int8"))
+            yield chunk
 
 
 def _not_a_list(item: object) -> InputError:

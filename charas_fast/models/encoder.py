@@ -9,8 +9,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
-from charas_fast.errors import InputError
-from charas_fast.models.pretrained import HUB_OPTIONS, first_line
+from charas_fast.errors import InputError, first_line
+from charas_fast.models.pretrained import HUB_OPTIONS
 from charas_fast.text.characters import ALPHABET
 
 

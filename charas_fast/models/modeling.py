@@ -13,13 +13,13 @@ from torch.nn.functional import cross_entropy
 from transformers import BatchEncoding, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
 
-from charas_fast.errors import InputError
+from charas_fast.errors import InputError, first_line
 from charas_fast.formats import MODEL_TYPE
 from charas_fast.models.configuration import CharAsCBertConfig
 from charas_fast.models.encoder import build_encoder, embed_alphabet, load_encoder, refuse_missing
 from charas_fast.models.head import CharAsHead, mean_over
 from charas_fast.models.inputs import HeadInputs
-from charas_fast.models.pretrained import HUB_OPTIONS, first_line, load_tokenizer, position_limit, read_config
+from charas_fast.models.pretrained import HUB_OPTIONS, load_tokenizer, position_limit, read_config
 from charas_fast.models.processor import CharAsProcessor
 from charas_fast.models.text_settings import (
     adopt_settings,

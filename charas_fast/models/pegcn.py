@@ -15,11 +15,11 @@ from torch import Tensor, nn
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
 from charas_fast.data.example import Example, quote
-from charas_fast.errors import InputError
+from charas_fast.errors import InputError, first_line
 from charas_fast.formats import check_version
 from charas_fast.models.encoder import build_encoder, load_encoder
 from charas_fast.models.graph_head import MAX_PIECES, GraphHead
-from charas_fast.models.pretrained import first_line, load_tokenizer, position_limit, read_config
+from charas_fast.models.pretrained import load_tokenizer, position_limit, read_config
 from charas_fast.models.text_graph import TextGraph
 
 _FORMAT_VERSION = 1

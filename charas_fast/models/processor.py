@@ -23,6 +23,7 @@ from charas_fast.text.plans import Plan
 from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.settings import TextSettings, default_pairing
 from charas_fast.text.template import Template
+from charas_fast.text.tokeniser import Tokeniser
 
 
 class CharAsProcessor:
@@ -64,7 +65,8 @@ class CharAsProcessor:
         limit = min(max_length or tokenizer.model_max_length, tokenizer.model_max_length)
         if limit < 8:
             raise InputError(f"max_length must be at least 8 pieces, got {limit}")
-        self.planner = Planner(Featuriser(tokenizer, tagger, inventory), Template.of(tokenizer), pairing, limit)
+        featuriser = Featuriser(Tokeniser.of(tokenizer), tagger, inventory)
+        self.planner = Planner(featuriser, Template.of(tokenizer), pairing, limit)
         self.tokenizer = tokenizer
 
     @classmethod

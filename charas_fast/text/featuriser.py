@@ -1,7 +1,7 @@
 """From a text to its pieces, and from pieces to words, units and a passage. Recent results are kept."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from charas_fast.text.memo import Memo
 from charas_fast.text.passages import Passage, make_passage
 from charas_fast.text.tags import Unit, fold_noun_phrases, tag_words
 from charas_fast.text.template import Pieces
+from charas_fast.text.tokeniser import Tokeniser
 from charas_fast.text.words import Word, WordSplitter
 
 _KEPT_PIECES = 100_000  # 5,000 to 10,000 sentences, in up to 100 MB
@@ -19,11 +20,10 @@ _KEPT_PIECES = 100_000  # 5,000 to 10,000 sentences, in up to 100 MB
 class Featuriser:
     """`tokenise(text)` gives pieces and each one's `(start, end)`; `words` and `passage` take pieces."""
 
-    def __init__(self, tokenizer: Any, tagger: str, inventory: Inventory) -> None:
-        self._tokenizer, self._tagger, self.inventory = tokenizer, tagger, inventory
-        self.mask: int = tokenizer.unk_token_id if tokenizer.mask_token_id is None else tokenizer.mask_token_id
+    def __init__(self, tokeniser: Tokeniser, tagger: str, inventory: Inventory) -> None:
+        self.tokeniser, self._tagger, self.inventory = tokeniser, tagger, inventory
         self.tokenise = Memo(self._tokenise, 4 * _KEPT_PIECES)
-        self._split_words = WordSplitter(tokenizer)
+        self._split_words = WordSplitter(tokeniser)
         self.words = Memo[Pieces, list[Word]](self._split_words, _KEPT_PIECES)
         self.passage = Memo(self._passage, _KEPT_PIECES)
 
@@ -40,11 +40,8 @@ class Featuriser:
         self._split_words.forget()
 
     def _tokenise(self, text: str) -> tuple[Pieces, NDArray[np.int32]]:
-        # split_special_tokens: a "[SEP]" that somebody typed is text like any other.
-        encoded = self._tokenizer(
-            text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
-        )
-        return tuple(encoded["input_ids"]), np.array(encoded["offset_mapping"], np.int32).reshape(-1, 2)
+        encoded = self.tokeniser.encode(text)
+        return tuple(encoded.ids), np.fromiter(chain.from_iterable(encoded.offsets), np.int32).reshape(-1, 2)
 
     def _passage(self, pieces: Pieces) -> Passage:
         words = self.words(pieces)

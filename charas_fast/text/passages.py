@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from charas_fast.text.characters import spell
-from charas_fast.text.constructions import Inventory, mixing_weights
+from charas_fast.text.constructions import Inventory
 from charas_fast.text.tags import Unit
 from charas_fast.text.words import Word
 
@@ -34,14 +33,14 @@ class Passage:
 def make_passage(
     pieces: tuple[int, ...], words: Sequence[Word], units: Sequence[Unit], inventory: Inventory
 ) -> Passage:
-    weights = mixing_weights(units, inventory.match([unit.symbol for unit in units]))
+    sources, source_weights, source_counts = inventory.mixing(units)
     return Passage(
         pieces=pieces,
         words=words,
         spellings=[spell(word.spelling) for word in words],
         word_pieces=np.fromiter((piece for word in words for piece in range(word.start, word.end)), np.int32),
         piece_counts=np.fromiter((word.end - word.start for word in words), np.int32),
-        sources=np.fromiter(chain.from_iterable(weights), np.int32),
-        source_weights=np.fromiter(chain.from_iterable(row.values() for row in weights), np.float32),
-        source_counts=np.fromiter(map(len, weights), np.int32),
+        sources=sources,
+        source_weights=source_weights,
+        source_counts=source_counts,
     )

@@ -4,20 +4,17 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any
 
 from charas_fast.data import Example
 from charas_fast.data.aspects import find_candidates, locate
 from charas_fast.text.memo import Memo
+from charas_fast.text.sentence_ends import later_starts
 
 Span = tuple[int, int]
 
-# Punkt would learn its abbreviations from a corpus. These never end a sentence.
-_ABBREVIATIONS = "approx cf dept dr e.g i.e jr mr mrs ms mt prof sr st vs w"
-# These end one only before a capital, as does a closing bracket or quote.
+# These end a sentence only before a capital, as does a closing bracket or quote.
 _WEAK_END = re.compile(
     r"""(?:[)"”]|\b\w\.\w\.|\b(?:etc|mins?|hrs?|secs?|in|ft|oz|lbs?|no|ave|blvd|inc|ltd|est|esp|incl|ppl"""
     r"|jan|feb|mar|apr|aug|sept?|oct|nov|dec)\.)\s*$",
@@ -30,7 +27,7 @@ _BREAK = re.compile(
     r"|(?P<tag>(?i:</?(?:br|p|div|li|ol|ul)(?: [a-z-]+=[^<>]{1,200}| ?/?)>))"
 )
 _CONTINUATIONS = ")]},;!?."  # Punkt may start a sentence with one of these, as in "etc.), and" or "!!!"
-_BLOCK = 2000  # characters that Punkt is given at once: NLTK raises an error if a pattern runs for some seconds
+_BLOCK = 2000  # characters that are searched at once, which bounds the time that any pattern can take
 
 
 def split_sentences(text: str) -> list[Span]:
@@ -73,7 +70,7 @@ def _starts(text: str, start: int, end: int) -> Iterator[int]:
     yield start
     while start < end:
         stop = min(start + _BLOCK, end)
-        _, *later = [start + at for at, _ in _punkt().span_tokenize(text[start:stop])] or [start]
+        later = [start + at for at in later_starts(text[start:stop])]
         yield from (at for at in later if not _goes_on(text, at))
         start = later[-1] if later and stop < end else stop  # A block's last sentence may go on in the next.
 
@@ -85,12 +82,3 @@ def _goes_on(text: str, at: int) -> bool:
 
 # A job asks again for each of a review's aspects, and for its quotes, within one chunk. The lists must not be changed.
 sentences_of = Memo(split_sentences, 1_500_000)
-
-
-@cache
-def _punkt() -> Any:
-    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
-
-    parameters = PunktParameters()
-    parameters.abbrev_types = set(_ABBREVIATIONS.split())
-    return PunktSentenceTokenizer(parameters)

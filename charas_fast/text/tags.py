@@ -1,17 +1,18 @@
 """Penn Treebank tags, and the units that constructions are made of: noun phrases and single words."""
 
+import re
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from charas_fast.errors import InputError
+from charas_fast.text.lexicon import look_up
 
 TAGGERS = ("lexicon", "perceptron")
 
-_NOUN_PHRASE = r"""
-NP: {<PDT>?<DT|PRP\$>?<CD|JJ.*>*<NN.*>+}
-    {<PRP>}
-"""
+# A noun phrase is `PDT? (DT|PRP$)? (CD|JJ*)* NN*+`, or a pronoun. Each tag is a letter here, so that `re` finds them.
+_UNIT = re.compile(r"(P?D?A*N+|R)|.")
+_ROLES = {"PDT": "P", "DT": "D", "PRP$": "D", "CD": "A", "PRP": "R"}
 
 
 class Unit(NamedTuple):
@@ -26,48 +27,40 @@ def tag_words(words: Sequence[str], tagger: str) -> list[str]:
     """One tag a word."""
     # Both taggers learnt from edited text: they know "I" and "great", but not "i" or "GREAT".
     usual = ["I" if word in ("i", "I") else word.lower() if word.isupper() else word for word in words]
-    return [_plain_tag(word, tag) for word, tag in load_tagger(tagger)(usual)]
+    return list(map(_plain_tag, usual, load_tagger(tagger)(usual)))
 
 
 def fold_noun_phrases(tags: Sequence[str]) -> list[Unit]:
     """Cover the words with units, each noun phrase being one."""
-    units: list[Unit] = []
-    if tags:
-        for node in _chunker().parse(list(enumerate(tags))):
-            if isinstance(node, tuple):
-                units.append(Unit(node[1], node[0], node[0] + 1))
-            else:
-                units.append(Unit("NP", node[0][0], node[-1][0] + 1))
-    return units
+    found = _UNIT.finditer("".join(map(_role, tags)))
+    return [Unit("NP" if unit[1] else tags[unit.start()], *unit.span()) for unit in found]
 
 
 @cache
-def load_tagger(name: str) -> Callable[[list[str]], Any]:
-    """The function from words to (word, tag) pairs. NLTK is imported here, since that takes seconds."""
+def load_tagger(name: str) -> Callable[[list[str]], list[str]]:
+    """The function from words to their tags. NLTK is imported here, since that takes seconds."""
     if name == "lexicon":
-        from textblob.en import parser
-
-        return parser.find_tags
+        return look_up
     if name == "perceptron":
         from nltk.tag import PerceptronTagger
 
         try:
-            return PerceptronTagger().tag
+            tagger = PerceptronTagger()
         except LookupError:
             raise InputError(
                 "the perceptron tagger's data is missing: run `python -m nltk.downloader "
                 "averaged_perceptron_tagger_eng`, or set NLTK_DATA to a folder that holds it"
             ) from None
+        return lambda words: [tag for _, tag in tagger.tag(words)]
     raise InputError(f"unknown tagger {name!r}; choose from {', '.join(TAGGERS)}")
 
 
 @cache
-def _chunker() -> Any:
-    from nltk import RegexpParser
-
-    return RegexpParser(_NOUN_PHRASE)
+def _role(tag: str) -> str:
+    return "N" if tag.startswith("NN") else "A" if tag.startswith("JJ") else _ROLES.get(tag, "-")
 
 
+@lru_cache(maxsize=1 << 14)
 def _plain_tag(word: str, tag: str) -> str:
     tag = tag.partition("|")[0]  # The lexicon lists alternatives for a few words.
     if tag.startswith("NN") and word.lower().endswith("n't"):

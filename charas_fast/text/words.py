@@ -8,7 +8,9 @@ import string
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from charas_fast.text.tokeniser import Tokeniser
 
 UNKNOWN = "\ufffd"  # the spelling of the unknown piece, and what a part of a character decodes to
 
@@ -28,11 +30,11 @@ class Word(NamedTuple):
 class WordSplitter:
     """Splits at white space and punctuation, then rejoins clitics. It needs only the tokenizer's own decoder."""
 
-    def __init__(self, tokenizer: Any) -> None:
-        self._backend = tokenizer.backend_tokenizer
-        self._unknown = tokenizer.unk_token_id
+    def __init__(self, tokeniser: Tokeniser) -> None:
+        self._backend = tokeniser.backend
+        self._unknown = tokeniser.unknown
         self._vocabulary_size = self._backend.get_vocab_size(with_added_tokens=False)
-        self._anchor = tuple(tokenizer("a", add_special_tokens=False)["input_ids"])
+        self._anchor = tuple(tokeniser.encode("a").ids)
         self._anchor_length = len(self._backend.decode(self._anchor, skip_special_tokens=False))
         self._surface = lru_cache(maxsize=1 << 16)(self._decode)
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -139,7 +140,8 @@ def _run(recipe: Recipe, folder: RunFolder, earlier: RunRecord | None, source: s
     if not accelerator.is_main_process:
         return None
     # The test scores come from the saved files, so that they are the ones `evaluate` gives.
-    scores = score_examples(Predictor.load(folder.path, device=recipe.device), test, "the test data") if test else None
+    load = partial(Predictor.load, folder.path, engine="torch", device=recipe.device)
+    scores = score_examples(load(), test, "the test data") if test else None
     record = {
         "source": source,
         "task": data.task,

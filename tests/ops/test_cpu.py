@@ -14,9 +14,10 @@ from unittest import mock
 import pytest
 import torch
 
+from charas_fast.extensions import INSTRUCTION_SETS, load_extension
 from charas_fast.ops import BackendError
 from charas_fast.ops.backends import cpu
-from charas_fast.ops.backends.native import load_extension, pack
+from charas_fast.ops.backends.native import pack
 from tests.ops.cases import OPS, SENTENCE_LENGTHS, assert_identical, assert_matches, case_of, char_graph_case
 from tests.ops.targets.cpu import TARGETS, instruction_set
 from tests.ops.targets.reference import TARGETS as REFERENCE
@@ -197,7 +198,7 @@ def test_a_direct_call_of_the_registered_op_is_checked(op):
 def test_the_instruction_sets_are_those_that_linux_reports():
     flags = set(Path("/proc/cpuinfo").read_text().split())
     needs = {"avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl"}, "avx2": {"avx2", "fma", "f16c"}}
-    assert cpu.usable_instruction_sets() == [name for name in cpu.INSTRUCTION_SETS if needs.get(name, set()) <= flags]
+    assert cpu.usable_instruction_sets() == [name for name in INSTRUCTION_SETS if needs.get(name, set()) <= flags]
 
 
 def test_the_widest_instruction_set_runs_unless_another_is_named(case):

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from charas_fast.extensions import load_extension
 from charas_fast.ops.backends import cpu
-from charas_fast.ops.backends.native import load_extension
 from csrc.cpu.recipe import plan
 from csrc.ninja_build import host_compiler, run_ninja
 from tests.isolated import CHECKOUT, run_python

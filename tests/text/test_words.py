@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from charas_fast.text.characters import ALPHABET, OTHER, SYMBOLS, spell
+from charas_fast.text.tokeniser import Tokeniser
 from charas_fast.text.words import WordSplitter
 
 REAL = [
@@ -25,7 +26,7 @@ def tokenizer(request):
 
 def spellings(tokenizer, text):
     pieces = tokenizer(text, add_special_tokens=False)["input_ids"]
-    return [word.spelling.lower() for word in WordSplitter(tokenizer)(pieces)]
+    return [word.spelling.lower() for word in WordSplitter(Tokeniser.of(tokenizer))(pieces)]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_a_character_split_into_bytes_is_put_together(byte_level_encoder):
 @given(text=st.text(max_size=30))
 def test_words_have_pieces_in_order_and_leave_out_only_white_space(tokenizer, text):
     pieces = tokenizer(text, add_special_tokens=False)["input_ids"]
-    words = WordSplitter(tokenizer)(pieces)
+    words = WordSplitter(Tokeniser.of(tokenizer))(pieces)
     assert all(word.spelling and word.start < word.end for word in words)
     starts, ends = [*(word.start for word in words), len(pieces)], [0, *(word.end for word in words)]
     for end, start in zip(ends, starts, strict=True):

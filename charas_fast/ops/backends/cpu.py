@@ -1,6 +1,5 @@
 """The cpu back end: the C++ kernels of csrc/cpu, on the widest instruction set that this CPU has."""
 
-import os
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -8,11 +7,10 @@ from typing import Any
 import torch
 
 from charas_fast.errors import BackendError
-from charas_fast.ops.backends.native import load_extension, pack
+from charas_fast.extensions import choose_instruction_set, instruction_sets_of, load_extension
+from charas_fast.ops.backends.native import pack
 
 DTYPES = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
-INSTRUCTION_SETS = ("avx512", "avx2", "baseline")  # widest first
-_VARIABLE = "CHARAS_FAST_ISA"
 
 
 def accepts(device_type: str) -> bool:
@@ -38,18 +36,13 @@ def launch(kernel: str, *arguments: Any) -> None:
 
 def usable_instruction_sets() -> list[str]:
     """Those that were built and that this CPU runs, widest first."""
-    return [name for name in INSTRUCTION_SETS if hasattr(_extension(), name)]
+    return instruction_sets_of(_extension())
 
 
 @cache
 def instruction_set() -> str:
     """The one in use: CHARAS_FAST_ISA as it was at first use, else the widest."""
-    usable = usable_instruction_sets()
-    name = os.environ.get(_VARIABLE) or usable[0]
-    if name not in usable:
-        reason = "this CPU or this build lacks it" if name in INSTRUCTION_SETS else "there is no such instruction set"
-        raise BackendError(f"{_VARIABLE} is {name!r}, but {reason}; unset it, or choose from {', '.join(usable)}")
-    return name
+    return choose_instruction_set(_extension())
 
 
 def _extension() -> ModuleType:

@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import torch
 
-from charas_fast.ops.backends.native import load_extension, pack
+from charas_fast.extensions import load_extension
+from charas_fast.ops.backends.native import pack
 
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 _EXTENSION = "_cuda_kernels"

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from unittest import mock
 
+from charas_fast.extensions import INSTRUCTION_SETS
 from charas_fast.ops.backends import cpu
 from tests.ops.targets import Target
 
@@ -24,4 +25,4 @@ def _target(name):
     return Target(f"cpu_{name}", "cpu", "cpu", cpu.DTYPES, skip, partial(instruction_set, name))
 
 
-TARGETS = [_target(name) for name in cpu.INSTRUCTION_SETS]
+TARGETS = [_target(name) for name in INSTRUCTION_SETS]

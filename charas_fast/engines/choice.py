@@ -1,0 +1,121 @@
+"""Opens a saved model on the engine that was asked for. Choosing int8 imports no torch."""
+
+import json
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from charas_fast.arguments import argument
+from charas_fast.engines.int8.form import Int8Form, is_form
+from charas_fast.engines.int8.store import MODEL_FILES, cached_form, check_export, export_form
+from charas_fast.engines.int8.support import machine_problem, model_problem
+from charas_fast.engines.protocol import Engine
+from charas_fast.errors import InputError
+from charas_fast.formats import check_model_path, check_trained, not_fetched
+
+ENGINES = ("torch", "int8", "auto")
+_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri", "/dev/accel")  # Linux shows a GPU as one of these.
+
+ModelPath = str | os.PathLike[str]
+
+
+def choose_engine(path: ModelPath, engine: str | None, device: Any, precision: str) -> str:
+    """Either "torch" or "int8". With no `engine`, it is the one that the folder was written for."""
+    if engine not in (None, *ENGINES):
+        raise InputError(f"unknown engine {engine!r}; choose from {', '.join(ENGINES)}")
+    if is_form(Path(path)):
+        if engine == "torch":
+            raise InputError(f"{path} is an exported int8 model; the torch engine needs the model that it came from")
+        return "int8"
+    if engine != "auto":
+        return engine or "torch"
+    is_cpu = not _has_accelerator() if device is None else _is_cpu(device)
+    suits = is_cpu and precision in ("fp32", "auto") and not machine_problem()
+    return "int8" if suits and not model_problem(_read_config(path)[1]) else "torch"
+
+
+def open_engine(path: ModelPath, engine: str | None, device: Any, precision: str) -> Engine:
+    if choose_engine(path, engine, device, precision) == "torch":
+        from charas_fast.engines.torch_engine import TorchEngine
+
+        return TorchEngine.load(path, device, precision)
+    if device is not None and not _is_cpu(device):
+        raise _needs_torch(f"the int8 engine runs on the CPU, not on {device}")
+    if precision not in ("fp32", "auto"):
+        raise _needs_torch(f"the int8 engine has no precision {precision!r}")
+    form = _int8_form(path)
+
+    from charas_fast.engines.int8.engine import Int8Engine
+
+    return Int8Engine(form, os.fspath(path))
+
+
+def suits_int8(engine: Any) -> bool:
+    """Whether this is the torch engine on a CPU, with a model that the int8 engine could run there."""
+    if engine.name != "torch" or not _is_cpu(engine.model.device):
+        return False
+    return not (machine_problem() or model_problem(engine.model.config.to_dict()))
+
+
+def export(path: ModelPath, out: ModelPath, *, overwrite: bool = False) -> None:
+    """Write a saved model's int8 form to a folder of its own."""
+    check_export(Path(out), overwrite=overwrite)
+    export_form(_int8_form(path), Path(out))
+
+
+def _int8_form(path: ModelPath) -> Int8Form:
+    if problem := machine_problem():
+        raise _needs_torch(f"the int8 engine cannot run here: {problem}")
+    if is_form(Path(path)):
+        return Int8Form.open(Path(path).absolute())
+    folder, config = _read_config(path)
+    if problem := model_problem(config):
+        raise _needs_torch(f"the int8 engine cannot run {path}: {problem}")
+    return cached_form(folder)
+
+
+def _read_config(path: ModelPath) -> tuple[Path, dict[str, Any]]:
+    """The model's folder, fetched from the Hub if it is a name there, and its config.json."""
+    check_model_path(path)
+    folder = Path(path)
+    if not folder.is_dir():
+        from huggingface_hub import snapshot_download
+
+        def fetch(*patterns: str) -> Path:
+            return Path(snapshot_download(os.fspath(path), allow_patterns=[*patterns]))
+
+        try:
+            _check_config(fetch("config.json"), path)  # before the weights, which may be another model's gigabytes
+            folder = fetch(*MODEL_FILES)
+        except InputError:
+            raise
+        except Exception as error:  # The Hub's client has many.
+            raise not_fetched(path, error) from error
+    return folder, _check_config(folder, path)
+
+
+def _check_config(folder: Path, name: ModelPath) -> dict[str, Any]:
+    try:
+        config = dict(json.loads((folder / "config.json").read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"cannot read {folder / 'config.json'}: {error}") from error
+    check_trained(config, name)
+    return config
+
+
+def _is_cpu(device: Any) -> bool:
+    return str(device).partition(":")[0] == "cpu"
+
+
+def _has_accelerator() -> bool:
+    if not find_spec("torch") or (sys.platform == "linux" and not any(map(os.path.exists, _DRIVERS))):
+        return False
+    from charas_fast.models.hardware import choose_device
+
+    return choose_device().type != "cpu"
+
+
+def _needs_torch(cause: str) -> InputError:
+    return InputError(f"{cause}; use {argument('engine', 'torch')}")

@@ -1,0 +1,55 @@
+"""A converted model on disk. docs/engines.md describes the files."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from charas_fast.errors import InputError
+from charas_fast.formats import check_version
+
+FORMAT_VERSION = 1
+SETTINGS, ARRAYS, EMBEDDINGS, TOKENIZER = "int8.json", "arrays.safetensors", "embeddings.npy", "tokenizer.json"
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Int8Form:
+    folder: Path
+    settings: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Int8Form":
+        """Checks that every file is there, and of the size that it was written with."""
+        try:
+            settings = json.loads((folder / SETTINGS).read_bytes())
+            version, sizes = settings["format_version"], dict(settings["files"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise damaged(folder, f"{SETTINGS} cannot be read") from error
+        check_version(version, FORMAT_VERSION, folder)
+        for name, size in sizes.items():
+            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+                raise damaged(folder, f"{name} is missing or cut short")
+        return cls(folder, settings)
+
+    def arrays(self) -> Arrays:
+        from safetensors.numpy import load_file
+
+        # The largest table is mapped, so that only the pieces that occur take memory.
+        return load_file(self.folder / ARRAYS) | {"pieces": np.asarray(np.load(self.folder / EMBEDDINGS, "r"))}
+
+
+def product_file(name: str) -> str:
+    return f"{name}.onnx"
+
+
+def is_form(path: Path) -> bool:
+    return (path / SETTINGS).is_file() and not (path / "config.json").exists()
+
+
+def damaged(folder: Path, finding: str) -> InputError:
+    return InputError(f"the int8 model in {folder} is damaged: {finding}; export or copy it again")

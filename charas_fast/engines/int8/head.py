@@ -1,0 +1,88 @@
+"""models/head.py, with its constant work folded.
+
+The prior's second layer and the means over words are both linear, so the layer runs on the means, and the tags' weights
+have it multiplied in. So too BIRM's first layer and the mixing of words (Eq. 1), which lets one product serve the three
+layers that read the word vectors.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from charas_fast.engines.int8.runtime import Runtime
+from charas_fast.engines.protocol import Floats
+from charas_fast.engines.spellings import SpellingCache
+from charas_fast.text.characters import MAX_CHARACTERS
+from charas_fast.text.packing import Groups, PackedTexts, offsets_of, places_within
+
+_EPS = 1e-5  # torch's LayerNorm
+
+
+class Head:
+    def __init__(self, runtime: Runtime, settings: dict[str, Any]) -> None:
+        self._runtime, self._arrays = runtime, runtime.arrays
+        self._size, self._slices = settings["size"], settings["slices"]
+        self._first, self._prior = runtime.dense("head.first"), runtime.dense("head.prior")
+        self._birm = [runtime.dense(f"head.birm.{at}") for at in range(1, settings["birm_layers"])]
+        self._graph = [runtime.dense(f"head.graph.{at}") for at in range(1, settings["graph_layers"])]
+        self.spellings = SpellingCache[Floats]()
+
+    def fuse(self, words: Floats, texts: PackedTexts) -> Floats:
+        """Each word's fused vector (Eq. 10), with the prior's hidden layer in the prior's place: `[words, 1800]`."""
+        runtime, arrays, size = self._runtime, self._arrays, self._size
+        projected = self._first(words)  # the prior's 600, then SAM's 300 and BIRM's 600 if the model has them
+
+        # A module that is switched off counts as 1, and two that are as 0.
+        has_characters = "graph.nodes" in arrays and len(words) > 0
+        attended = recurrent = np.broadcast_to(np.full(size, has_characters, np.float32), (len(words), size))
+        if "sam.gates" in arrays:
+            sliced = projected[:, size : size + size // 2]
+            attended = runtime.slice_attention(sliced, arrays["sam.gates"], texts.passage_offsets, self._slices)
+        if "birm.u" in arrays:
+            recurrent = self._recur(runtime.mix(projected[:, -size:], texts.sources, texts.source_weights), texts)
+        if has_characters:
+            characters = np.array(self.spellings.vectors(texts.spellings, self._spell))
+        else:
+            characters = np.broadcast_to(np.ones(size, np.float32), (len(texts.spellings), size))
+        return runtime.kernels.fuse(characters, texts.word_spellings, attended, recurrent, projected[:, :size])
+
+    def pool(self, fused: Floats, a: Groups, b: Groups) -> Floats:
+        """`u` and `v`: `[examples, 2, 1800]`."""
+        both = Groups(np.append(a.members, b.members), np.append(a.offsets, b.offsets[1:] + len(a.members)))
+        means, prior = self._runtime.mix(fused, both), slice(2 * self._size, None)
+        means[:, prior] = self._prior(means[:, prior])
+        means[both.offsets[1:] == both.offsets[:-1]] = 0
+        return means.reshape(2, -1, means.shape[1]).swapaxes(0, 1)
+
+    def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
+        """Eq. 11."""
+        u, v = pooled[:, 0], pooled[:, 1]
+        return self._read_out("readout", np.concatenate([u, v, np.abs(u - v) * has_b[:, None]], axis=1))
+
+    def tag(self, fused: Floats) -> Floats:
+        return self._read_out("finder", fused)
+
+    def _recur(self, x: Floats, texts: PackedTexts) -> Floats:
+        """Eq. 5-7, from the first layer's projected input."""
+        runtime, (first_u, *later_u), norms = self._runtime, self._arrays["birm.u"], self._arrays["birm.norms"]
+        state = runtime.bi_indrnn(x, first_u, texts.passage_offsets)
+        for projection, u, norm in zip(self._birm, later_u, norms, strict=False):
+            state += runtime.bi_indrnn(projection(runtime.kernels.norm(state, norm, _EPS)), u, texts.passage_offsets)
+        return runtime.kernels.norm(state, norms[-1], _EPS)
+
+    def _spell(self, spellings: list[bytes]) -> Floats:
+        """Eq. 8-9. The first layer's input and the edges depend on symbols and positions alone, so they are tables."""
+        offsets = offsets_of([len(spelling) for spelling in spellings])
+        symbols, positions = np.frombuffer(b"".join(spellings), np.uint8).astype(np.int64), places_within(offsets)
+        # A roll wraps around only where an edge would leave its word, and the op ignores those.
+        tables = enumerate(self._arrays["graph.edges"], 1)
+        edges = np.stack([table[positions, symbols, np.roll(symbols, -step)] for step, table in tables], axis=1)
+        x = self._runtime.char_graph(self._arrays["graph.nodes"][symbols * MAX_CHARACTERS + positions], edges, offsets)
+        for projection in self._graph:
+            x = self._runtime.char_graph(projection(x), edges, offsets)
+        return self._runtime.mix(x, Groups(np.arange(len(x)), offsets))
+
+    def _read_out(self, name: str, x: Floats) -> Floats:
+        # A few columns, in fp32. Unlike BLAS, einsum adds up a row in the same order whatever its batch.
+        return np.einsum("rc,lc->rl", x, self._arrays[f"{name}.weight"]) + self._arrays[f"{name}.bias"]
