@@ -32,7 +32,9 @@ def readings(text: str) -> Iterator[tuple[Order | None, str]]:
     """Each month that the text may mean, as `2025-03`, with the order that this assumes. A non-date has none."""
     for order, pattern in _PATTERNS:
         if found := pattern.fullmatch(text):
-            year = int(found["year"]) + 2000 * (len(found["year"]) == 2)
+            year = int(found["year"])
+            if len(found["year"]) == 2:
+                year += 1900 if year >= 69 else 2000  # as POSIX reads it
             with suppress(ValueError):  # 1234-56-78 is some product's code
                 month = _MONTH_NUMBERS.get(found["month"].lower()) or int(found["month"])
                 yield order, datetime.date(year, month, int(found["day"] or 1)).isoformat()[:7]

@@ -128,6 +128,12 @@ def test_a_date_that_has_one_meaning_groups_by_month(cell):
     assert group_of(cell) == "2025-03"
 
 
+def test_a_year_of_two_digits_may_lie_in_the_last_century():
+    cells = ["14-Mar-99", "14 Mar 69", "14-Mar-68", "14-Mar-00"]
+    assert list(map(group_of, cells)) == ["1999-03", "1969-03", "2068-03", "2000-03"]
+    assert list(readings("3/14/99")) == [("month/day/year", "1999-03")]
+
+
 @pytest.mark.parametrize("cell", ["1234-56-78", "2024.1.2", "1.2.10", "May", "Model 2025", "Marco 2025", "30 Feb 2025"])
 def test_what_only_looks_like_a_date_stays(cell):
     assert (group_of(cell), list(readings(cell))) == (cell, [])
