@@ -1,5 +1,6 @@
 """`charas-fast evaluate`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -27,7 +28,14 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data: accuracy, macro-F1, each class, the confusion matrix, and the aspects found."""
     how = ReadOptions(**options.read_options(columns, label_map, sheet, keep_conflict), skip_bad_rows=skip_bad_rows)
-    scores = evaluation.evaluate(load_predictor(model, device, batch_size, precision, by_sentence), data, how)
+
+    from charas_fast.models.pretrained import read_config
+
+    config = read_config(model)
+    load = partial(load_predictor, model, device, batch_size, precision, by_sentence)
+    scores = evaluation.evaluate(
+        load, data, how, task=config.get("task"), finds_aspects=bool(config.get("finds_aspects"))
+    )
     if as_json:
         write_lines([to_json(scores.to_dict())])
     else:

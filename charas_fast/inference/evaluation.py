@@ -1,6 +1,6 @@
 """Scores a model on labelled examples."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from charas_fast.arguments import argument
@@ -17,15 +17,21 @@ from charas_fast.terminal import track
 _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 512, 1_000_000
 
 
-def evaluate(predictor: Predictor, data: str, options: ReadOptions) -> Scores:
-    """Score a model on a file, or on the test part of a named set."""
-    traits = predictor.engine.traits
-    examples = read_all(data, replace(options, require_labels=True, for_finding=traits.finds_aspects), "test")
+def evaluate(
+    load: Callable[[], Predictor], data: str, options: ReadOptions, *, task: str | None, finds_aspects: bool
+) -> Scores:
+    """Score a model on a file, or on the test part of a named set.
+
+    `load` is called once the data has passed its checks, which need the model's `task` and whether it `finds_aspects`.
+    """
+    examples = read_all(data, replace(options, require_labels=True, for_finding=finds_aspects), "test")
     whole = next((example for example in examples if is_bare(example) and example.label is not None), None)
-    if whole and traits.task == "aspect":
+    if whole and task == "aspect":
         cause = f"{data} labels the whole of {quote(whole.text)}, but the model judges aspects"
         raise InputError(f"{cause}; if a column holds them, name it with {argument('columns', {'aspect': 'NAME'})}")
-    return score_examples(predictor, answerable(examples, traits.pairing, data, skip=options.skip_bad_rows), data)
+    predictor = load()
+    asked = answerable(examples, predictor.engine.traits.pairing, data, skip=options.skip_bad_rows)
+    return score_examples(predictor, asked, data)
 
 
 def score_examples(predictor: Predictor, examples: Sequence[Example], source: str) -> Scores:

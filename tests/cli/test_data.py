@@ -82,3 +82,9 @@ def test_a_near_miss_is_named_by_train_and_by_evaluate(command, saved_model, enc
     status, _, err = command("evaluate", saved_model, *untidy)
     assert status == 1
     assert "unknown to the model: 'postive'" in err
+
+
+def test_evaluate_reads_its_data_before_it_loads_the_model(command, saved_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("charas_fast.cli.evaluate.load_predictor", lambda *_: pytest.fail("the model was loaded"))
+    (tmp_path / "bad.csv").write_text("text,aspect,label\nThe fan hums,fan,\n")
+    assert "line 2: no label" in command("evaluate", saved_model, tmp_path / "bad.csv").err
