@@ -3,12 +3,14 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import Example, limits
 from charas_fast.data.destinations import check_destination, is_among
+from charas_fast.data.example import quote
 from charas_fast.data.ingest import name_of, open_reader
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import drafting, write_table
@@ -66,6 +68,11 @@ class Report:
         """
         if not isinstance(predictor, Predictor) and not callable(predictor):
             raise InputError(f"expected a Predictor, as from Predictor.load(folder), not a {type(predictor).__name__}")
+        if not isinstance(by, str | None):
+            raise InputError(f"{argument('by')} is the name of one column, not {quote(by)}")
+        if not isinstance(synonyms, str | os.PathLike | None):
+            advice = "write them there a line each, as in `price: cost, bill`"
+            raise InputError(f"{argument('synonyms')} names a file, not {quote(synonyms)}; {advice}")
         names = {} if synonyms is None else read_synonyms(Path(synonyms))
         search = None if aspects is None else TermSearch(widen(split_terms(aspects), names), keeps_nested=False)
         grouping = None if by is None else Grouping(by)
@@ -146,8 +153,8 @@ def check_destinations(
 
 
 def _checked_top(top: int) -> int:
-    if top < 1:
-        raise InputError(f"{argument('top')} must be at least 1, got {top}")
+    if not isinstance(top, Integral) or top < 1:
+        raise InputError(f"{argument('top')} must be a whole number from 1 up, got {top!r}")
     return top
 
 

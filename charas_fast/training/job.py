@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import Example
-from charas_fast.data.ingest import name_of, read_all
+from charas_fast.data.ingest import name_of
 from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
 from charas_fast.inference import Predictor
@@ -18,7 +18,7 @@ from charas_fast.inference.evaluation import score_examples
 from charas_fast.inference.metrics import Scores, warn_if_untaught
 from charas_fast.training.folder import RunFolder, RunRecord
 from charas_fast.training.recipe import Recipe, choose_recipe
-from charas_fast.training.sources import list_sources, named_sets, read_training
+from charas_fast.training.sources import list_sources, named_sets, read_held_out, read_training
 
 if TYPE_CHECKING:
     from charas_fast.training.preparation import Data
@@ -42,8 +42,8 @@ def train(
     out: str | os.PathLike[str],
     *,
     recipe: str = "default",
-    valid: str | os.PathLike[str] | Iterable[Example] | None = None,
-    test: str | os.PathLike[str] | Iterable[Example] | None = None,
+    valid: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Example] | None = None,
+    test: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Example] | None = None,
     no_test: bool = False,
     columns: Mapping[str, str | int] | None = None,
     label_map: Mapping[str, str] | None = None,
@@ -62,8 +62,8 @@ def train(
         data: a file or a named set, a list of them, or a list of examples.
         out: the folder for the model.
         recipe: the settings to start from, "default" or "paper".
-        valid: validation data; by default, texts held out of `data`.
-        test: scored once, at the end; by default the test parts of the named sets in `data`.
+        valid: validation data, in any of those forms; by default, texts held out of `data`.
+        test: data to score once, at the end; by default the test parts of the named sets in `data`.
         no_test: leave the named sets' test parts alone.
         columns: as for `read_examples`.
         label_map: as for `read_examples`.
@@ -83,8 +83,9 @@ def train(
         raise InputError(f"give {argument('test')} or {argument('no_test', True)}, not both")
     if resume and overwrite:
         raise InputError(f"give {argument('resume', True)} or {argument('overwrite', True)}, not both")
-    sources = list_sources(data)
-    tests = [test] if test is not None else [] if no_test else named_sets(sources)
+    sources = list_sources(data, "data")
+    valids = None if valid is None else list_sources(valid, "valid")
+    tests = list_sources(test, "test") if test is not None else [] if no_test else named_sets(sources)
     folder = RunFolder(Path(out))
     with folder.claim(overwrite=overwrite, resume=resume) if is_main_process() else nullcontext():
         earlier = folder.read_record() if resume else None
@@ -101,8 +102,8 @@ def train(
             for_finding=chosen.find_aspects,
         )
         examples = read_training(sources, options)
-        valid_examples = None if valid is None else read_all(valid, options, "test")
-        test_examples = [example for source in tests for example in read_all(source, options, "test")]
+        valid_examples = None if valids is None else read_held_out(valids, options)
+        test_examples = read_held_out(tests, options)
 
         # Only now: a fault in the data need not wait for torch.
         from charas_fast.training.preparation import prepare_data

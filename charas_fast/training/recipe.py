@@ -6,9 +6,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, get_args
 
 from charas_fast.arguments import argument
+from charas_fast.data.example import quote
 from charas_fast.errors import InputError
 from charas_fast.text.settings import check_choices
 
@@ -23,6 +24,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 _LEAST_WHOLE_NUMBERS = {"epochs": 1, "batch_size": 1, "cycles": 1, "birm_layers": 1, "graph_layers": 1, "seed": 0}
+_KINDS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,19 @@ class Recipe:
     device: str | None = None
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            _check_kind(field.name, getattr(self, field.name), get_args(field.type) or (field.type,))
         for name, least in _LEAST_WHOLE_NUMBERS.items():
-            if type(value := getattr(self, name)) is not int or not least <= value <= 2**31:
-                raise InputError(f"{argument(name)} must be a whole number from {least} up, got {value!r}")
+            if (value := getattr(self, name)) < least:
+                raise InputError(f"{argument(name)} must be a whole number from {least} up, got {value}")
+        if self.seed > 2**31:
+            raise InputError(f"{argument('seed')} must be at most {2**31}, got {self.seed}")
+        if not 0 <= self.warmup_share <= 1:
+            raise InputError(f"{argument('warmup_share')} must lie from 0 to 1, got {self.warmup_share}")
+        if not 0 <= self.weight_decay < math.inf:
+            raise InputError(f"{argument('weight_decay')} must be 0 or more, got {self.weight_decay}")
+        if not self.max_grad_norm > 0:  # Clipping at 0 would leave no gradient.
+            raise InputError(f"{argument('max_grad_norm')} must be above 0, got {self.max_grad_norm}")
         if not 0 <= self.dropout <= 0.9:
             raise InputError(f"{argument('dropout')} must lie from 0 to 0.9, got {self.dropout}")
         if self.loss not in FOCAL_SHARES:
@@ -97,8 +109,14 @@ def choose_recipe(name: str, given: Mapping[str, Any], resumed: Mapping[str, Any
     return Recipe(**{**preset, **saved, **given})
 
 
+def _check_kind(name: str, value: object, kinds: tuple[Any, ...]) -> None:
+    """A list of class weights, or the word "no", would otherwise pass for True."""
+    if type(value) not in kinds and not (type(value) is int and float in kinds):
+        raise InputError(f"{argument(name)} must be {_KINDS[kinds[0]]}, got {quote(value)}")
+
+
 def _plain(name: str, value: Any) -> Any:
     """As a run's record can hold it: a path or a device as a string, and a NumPy number as Python's."""
     if isinstance(value, os.PathLike) or (name == "device" and value is not None):
         return str(value)
-    return value.item() if hasattr(value, "item") else value
+    return value.tolist() if hasattr(value, "tolist") else value

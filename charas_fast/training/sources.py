@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
+from charas_fast.arguments import argument
 from charas_fast.data.example import Example, quote
+from charas_fast.data.in_memory import is_list
 from charas_fast.data.ingest import DataSource, name_of, read_all
 from charas_fast.data.labels import check_classes, check_same_classes
 from charas_fast.data.named import NAMES
@@ -15,19 +17,21 @@ from charas_fast.errors import InputError
 logger = logging.getLogger(__name__)
 
 
-def list_sources(data: DataSource | Iterable[str | os.PathLike[str]]) -> list[DataSource]:
-    """Strings in a list are files or named sets here, since a text alone has no label to learn."""
+def list_sources(data: DataSource | Iterable[str | os.PathLike[str]], name: str) -> list[DataSource]:
+    """What the argument `name` gave. Strings in a list are files or named sets here: a text alone has no label."""
     if isinstance(data, str | os.PathLike):
         return [data]
-    items = list(data) if isinstance(data, Iterable) and not hasattr(data, "columns") else []
+    items = list(data) if is_list(data) else []
     examples = [item for item in items if isinstance(item, Example)]
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
     if not items or len(items) not in (len(examples), len(paths)):
-        raise InputError(f"expected a file or a named set, a list of them, or a list of Examples, not {quote(data)}")
+        expected = "a file or a named set, a list of them, or a list of Examples"
+        raise InputError(f"{argument(name)}: expected {expected}, not {quote(data)}")
     if examples:
         return [examples]
-    if len(set(paths)) < len(paths):
-        raise InputError(f"{quote(os.fspath(max(paths, key=paths.count)))} is given twice")
+    names = [os.fspath(path) for path in paths]
+    if len(set(names)) < len(names):
+        raise InputError(f"{quote(max(names, key=names.count))} is given twice")
     return [*paths]
 
 
@@ -43,3 +47,8 @@ def read_training(sources: Sequence[DataSource], options: ReadOptions) -> list[E
     check_same_classes(labelled)
     check_classes(chain(*labelled.values()), " + ".join(parts), meant=options.label_map.values())
     return list(chain(*parts.values()))
+
+
+def read_held_out(sources: Iterable[DataSource], options: ReadOptions) -> list[Example]:
+    """Validation or test data. Of a named set, that is its test part."""
+    return [example for source in sources for example in read_all(source, options, "test")]

@@ -48,12 +48,23 @@ def test_it_never_replaces_its_input(predictor):
         (TEXTS, {"aspects": []}, "`aspects` names no term"),
         (TEXTS, {"aspects": "fan", "by": "shop"}, "`by` 'shop': the given list has no columns"),
         ([*TEXTS, 4], {"aspects": "fan"}, "line 4: text must be a string"),
+        (["reviews.csv"], {"aspects": "csv"}, "names files; give one file"),
+        ([Path("reviews.csv")], {"aspects": "fan"}, "names files; give one file"),
+        ("reviews.csv", {"aspects": "fan", "by": ["shop"]}, "`by` is the name of one column"),
+        (TEXTS, {"aspects": "fan", "synonyms": {"fan": ["lid"]}}, "`synonyms` names a file"),
         ({"text": TEXTS}, {"aspects": "fan"}, "a list of texts"),
     ],
 )
 def test_mistakes_are_told_in_pythons_terms(predictor, data, options, message):
     with pytest.raises(InputError, match=message):
         Report.build(predictor, data, **options)
+
+
+@pytest.mark.parametrize("top", [0, 2.5, None])
+def test_a_wrong_top_writes_nothing(predictor, top):
+    with pytest.raises(InputError, match="`top` must be a whole number"):
+        Report.build(predictor, TEXTS, aspects="fan").save(top=top)
+    assert not list(Path().glob("report.*"))
 
 
 def test_each_review_is_split_into_sentences_once(finding_model, monkeypatch):

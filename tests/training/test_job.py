@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,6 +25,12 @@ def test_it_trains_what_the_command_trains(command, encoder, sample, tmp_path):
         torch.testing.assert_close(weights(result.folder), weights(tmp_path / "a"), rtol=0, atol=0)
 
 
+def test_validation_and_test_data_may_be_lists_of_files(encoder, sample, tmp_path):
+    parts = [write(tmp_path / f"{start}.jsonl", sample[start : start + 10]) for start in (100, 200, 300)]
+    result = train(sample[:60], tmp_path / "model", valid=[str(parts[0])], test=parts[1:], encoder=encoder, **SMALL)
+    assert (result.valid.examples, result.test.examples) == (10, 20)
+
+
 def test_the_caller_can_go_on_and_train_again(encoder, sample, tmp_path):
     unplaced = [Example(example.text, example.aspect, label=example.label) for example in sample[:60]]
     for precision in ("bf16", "fp32"):
@@ -39,13 +46,24 @@ def test_the_caller_can_go_on_and_train_again(encoder, sample, tmp_path):
     [
         ("sample", {"epochs": 0}, "`epochs` must be a whole number from 1 up"),
         ("sample", {"batch_size": 2.5}, "`batch_size` must be"),
+        ("sample", {"class_weights": np.array([1, 2, 3])}, "`class_weights` must be True or False, got [1, 2, 3]"),
+        ("sample", {"find_aspects": "no"}, "`find_aspects` must be True or False"),
+        ("sample", {"learning_rate": "1e-3"}, "`learning_rate` must be a number"),
+        ("sample", {"encoder": None}, "`encoder` must be a string"),
+        ("sample", {"seed": 2**40}, "`seed` must be at most"),
+        ("sample", {"warmup_share": 5}, "`warmup_share` must lie from 0 to 1"),
+        ("sample", {"weight_decay": -1}, "`weight_decay` must be 0 or more"),
+        ("sample", {"max_grad_norm": 0}, "`max_grad_norm` must be above 0"),
+        ("sample", {"valid": 0.2}, "`valid`: expected a file"),
         ("sample", {"loss": "hinge"}, "unknown loss"),
         ("sample", {"recipe": "mine"}, "unknown recipe"),
         ("sample", {"find_aspects": True, "pairing": "joint"}, "`find_aspects=True` needs"),
         ("sample", {"resume": True, "overwrite": True}, "`resume=True` or `overwrite=True`"),
         ("sample", {"test": "sample", "no_test": True}, "`test` or `no_test=True`"),
         (["sample", "sample"], {}, "given twice"),
+        (["a.csv", Path("a.csv")], {}, "given twice"),
         ([], {}, "expected a file"),
+        ({"text": ["Good"], "label": ["positive"]}, {}, "`data`: expected a file"),
         (["sample", Example("A text", label="good")], {}, "expected a file"),
         ([Example("Good", label="positive"), Example("Bad")], {}, "line 2: no label"),
     ],
