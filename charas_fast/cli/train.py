@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 import typer
 
 from charas_fast.cli import options
-from charas_fast.cli.loading import hide_weight_bars
 from charas_fast.cli.output import show_scores, to_json, write_lines
 from charas_fast.terminal import defuse
 from charas_fast.training import job
@@ -88,7 +87,6 @@ def train(
         raise typer.BadParameter(f"{defuse(max(data, key=data.count))} is given twice")
     if not job.is_main_process():
         logging.getLogger("charas_fast").setLevel(logging.ERROR)
-    hide_weight_bars()
     # Only the options that were typed: for the others, a resumed run's settings or the recipe's stand.
     sources = {field.name: context.get_parameter_source(field.name) for field in fields(Recipe)}
     typed = {name: context.params[name] for name, source in sources.items() if source and source.name != "DEFAULT"}

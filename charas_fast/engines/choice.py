@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def choose_engine(path: ModelPath, engine: str | None, device: Any, precision: s
         return engine or "torch"
     is_cpu = not _has_accelerator() if device is None else _is_cpu(device)
     suits = is_cpu and precision in ("fp32", "auto") and not machine_problem()
-    return "int8" if suits and not model_problem(_read_config(path)[1]) else "torch"
+    return "int8" if suits and not model_problem(read_settings(path)) else "torch"
 
 
 def open_engine(path: ModelPath, engine: str | None, device: Any, precision: str) -> Engine:
@@ -50,6 +51,19 @@ def open_engine(path: ModelPath, engine: str | None, device: Any, precision: str
     from charas_fast.engines.int8.engine import Int8Engine
 
     return Int8Engine(form, os.fspath(path))
+
+
+def read_settings(path: ModelPath) -> dict[str, Any]:
+    """A trained model's config.json; or of an exported one, its traits, which have the same names."""
+    if is_form(Path(path)):
+        return Int8Form.open(Path(path)).settings["traits"]
+    file = _folder_of(path, ["config.json"]) / "config.json"
+    try:
+        config = dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"cannot read {file}: {error}") from error
+    check_trained(config, path)
+    return config
 
 
 def suits_int8(engine: Any) -> bool:
@@ -70,39 +84,22 @@ def _int8_form(path: ModelPath) -> Int8Form:
         raise _needs_torch(f"the int8 engine cannot run here: {problem}")
     if is_form(Path(path)):
         return Int8Form.open(Path(path).absolute())
-    folder, config = _read_config(path)
-    if problem := model_problem(config):
+    if problem := model_problem(read_settings(path)):
         raise _needs_torch(f"the int8 engine cannot run {path}: {problem}")
-    return cached_form(folder)
+    return cached_form(_folder_of(path, MODEL_FILES))
 
 
-def _read_config(path: ModelPath) -> tuple[Path, dict[str, Any]]:
-    """The model's folder, fetched from the Hub if it is a name there, and its config.json."""
+def _folder_of(path: ModelPath, files: Sequence[str]) -> Path:
+    """The folder itself; or for a name on the Hub, one with these of the model's files."""
     check_model_path(path)
-    folder = Path(path)
-    if not folder.is_dir():
-        from huggingface_hub import snapshot_download
+    if Path(path).is_dir():
+        return Path(path)
+    from huggingface_hub import snapshot_download
 
-        def fetch(*patterns: str) -> Path:
-            return Path(snapshot_download(os.fspath(path), allow_patterns=[*patterns]))
-
-        try:
-            _check_config(fetch("config.json"), path)  # before the weights, which may be another model's gigabytes
-            folder = fetch(*MODEL_FILES)
-        except InputError:
-            raise
-        except Exception as error:  # The Hub's client has many.
-            raise not_fetched(path, error) from error
-    return folder, _check_config(folder, path)
-
-
-def _check_config(folder: Path, name: ModelPath) -> dict[str, Any]:
     try:
-        config = dict(json.loads((folder / "config.json").read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"cannot read {folder / 'config.json'}: {error}") from error
-    check_trained(config, name)
-    return config
+        return Path(snapshot_download(os.fspath(path), allow_patterns=[*files]))
+    except Exception as error:  # The Hub's client has many.
+        raise not_fetched(path, error) from error
 
 
 def _is_cpu(device: Any) -> bool:

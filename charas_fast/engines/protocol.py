@@ -66,5 +66,8 @@ class Engine(Protocol):
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
         """The logits for what `pool` gave, or for means of that."""
 
+    def probabilities(self, logits: Floats) -> list[list[float]]:
+        """Each row's softmax, rounded as this engine's library rounds it. Logits that are not finite give NaN."""
+
     def own_array(self, values: Floats) -> Any:
         """The values as the kind of array that this engine's users work with."""

@@ -22,7 +22,7 @@ from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
 from charas_fast.models.hardware import PRECISIONS, choose_device, choose_precision
 from charas_fast.models.head import mean_over
-from charas_fast.models.pretrained import read_config
+from charas_fast.models.pretrained import read_config, without_weight_bars
 from charas_fast.ops.backends.choice import backend_for
 from charas_fast.text.packing import Groups, Indices, PackedTexts, character_nodes
 from charas_fast.text.pairings import Planner
@@ -47,7 +47,8 @@ class TorchEngine:
     def load(cls, path: str | os.PathLike[str], device: str | torch.device | None, precision: str) -> "TorchEngine":
         device = choose_device(device)
         check_trained(read_config(path), path)
-        return cls(CharAsCBert.from_pretrained(path).to(device), precision)
+        with without_weight_bars():
+            return cls(CharAsCBert.from_pretrained(path).to(device), precision)
 
     @property
     def traits(self) -> ModelTraits:
@@ -92,6 +93,9 @@ class TorchEngine:
         u, v = torch.from_numpy(pooled).to(head.readout.weight).unbind(1)
         with self._inference():
             return _on_host(head.classify(u, v, u.new_tensor(has_b)))
+
+    def probabilities(self, logits: Floats) -> list[list[float]]:
+        return torch.from_numpy(logits).softmax(1).tolist()
 
     def own_array(self, values: Floats) -> Tensor:
         return torch.from_numpy(values)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from charas_fast.data import Example
-from charas_fast.inference.scoring import Scorer, not_finite, softmax
+from charas_fast.inference.scoring import Scorer, not_finite
 from charas_fast.text.packing import Groups, offsets_of
 from charas_fast.text.plans import Plan, distinct_rows, split_by_row
 from charas_fast.text.sentences import trimmed
@@ -70,7 +70,7 @@ def _search(scorer: Scorer, plans: Sequence[Plan]) -> dict[Pieces, list[Found] |
 
         owners = np.arange(len(spans), dtype=np.int64).repeat([len(aspects) for aspects in spans])
         words = [range(starts[at] + span.start, starts[at] + span.stop) for at, own in enumerate(spans) for span in own]
-        probabilities = iter(softmax(tagged.score(owners, Groups.of(words))) if words else ())
+        probabilities = iter(scorer.engine.probabilities(tagged.score(owners, Groups.of(words))) if words else ())
         for passage, rows, aspects in zip(passages, logits, spans, strict=True):
             own = passage.words
             found = [Found(own[span[0]].start, own[span[-1]].end, next(probabilities)) for span in aspects]
@@ -82,5 +82,5 @@ def _judged_again(scorer: Scorer, text: str, aspects: Sequence[Found]) -> list[F
     """A text too long for the encoder is searched in wide windows, but an aspect is judged in a narrow one."""
     planner = scorer.engine.planner
     plans = [planner.plan(Example(text, start=start, end=end)) for start, end, _ in aspects]
-    rows = softmax(scorer.logits(plans))
+    rows = scorer.engine.probabilities(scorer.logits(plans))
     return [aspect._replace(probabilities=row) for aspect, row in zip(aspects, rows, strict=True)]

@@ -16,7 +16,7 @@ from charas_fast.engines.choice import open_engine, suits_int8
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
 from charas_fast.inference.finding import find_aspects
-from charas_fast.inference.scoring import Scorer, not_finite, softmax
+from charas_fast.inference.scoring import Scorer, not_finite
 from charas_fast.inference.tasks import a_finding_model, admitted
 from charas_fast.text.sentences import narrowed, sentences_of
 
@@ -64,10 +64,14 @@ class Predictor:
         precision: str = "fp32",
         by_sentence: bool | None = None,
     ) -> None:
+        if isinstance(model, str | os.PathLike):
+            raise InputError(f"expected a model, not its name; open it with Predictor.load({quote(os.fspath(model))})")
         if not isinstance(model, Engine):
             from charas_fast.engines.torch_engine import TorchEngine
 
             model = TorchEngine(model, precision)
+        elif precision != "fp32":
+            raise InputError(f"an engine has its own precision; give {argument('precision')} with a model")
         self.engine: Engine = model
         self.batch_size = batch_size
         self.by_sentence = model.traits.by_sentence if by_sentence is None else by_sentence
@@ -131,7 +135,7 @@ class Predictor:
         for chunk in self._chunks(examples):
             chunk = [admitted(example, traits) for example in chunk]
             plans = [plan(narrowed(example)[0] if self.by_sentence else example) for example in chunk]
-            for example, row in zip(chunk, softmax(self._scorer.logits(plans)), strict=True):
+            for example, row in zip(chunk(self._scorer.logits(plans)), strict=True):
                 yield Prediction(
                     *_answer(example.text, traits.labels, row),
                     example.text,

@@ -52,13 +52,6 @@ class Scorer:
         return np.concatenate(results)[np.concatenate(batches).argsort()]
 
 
-def softmax(logits: Floats) -> list[list[float]]:
-    """Each row's probabilities. Logits that are not finite give NaN, which the caller reports with its text."""
-    with np.errstate(invalid="ignore"):
-        powers = np.exp(logits - logits.max(1, keepdims=True))
-        return (powers / powers.sum(1, keepdims=True)).tolist()
-
-
 def not_finite(text: str) -> InputError:
     return InputError(f"the model's answer for {quote(text)} is not finite; its weights may be damaged")
 

@@ -1,10 +1,14 @@
 """Opens an encoder's or a saved model's configuration and tokenizer, from a folder or the Hugging Face Hub."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
 from transformers import AutoTokenizer, PreTrainedConfig
+from transformers.utils.logging import disable_progress_bar, enable_progress_bar, is_progress_bar_enabled
 
 from charas_fast.errors import InputError, first_line
 from charas_fast.formats import FORMAT_VERSION, MODEL_TYPE, check_model_path, check_version, not_fetched
@@ -49,3 +53,17 @@ def position_limit(encoder_config: dict[str, Any]) -> int | None:
     if positions and encoder_config.get("model_type") in _OFFSET_POSITIONS:
         return positions - encoder_config.get("pad_token_id", 1) - 1
     return positions
+
+
+@contextmanager
+def without_weight_bars() -> Iterator[None]:
+    """transformers draws a bar for every load and save, however short. Those of downloads are kept."""
+    was_on, shows_downloads = is_progress_bar_enabled(), not are_progress_bars_disabled()
+    disable_progress_bar()
+    if shows_downloads:
+        enable_progress_bars()
+    try:
+        yield
+    finally:
+        if was_on and shows_downloads:
+            enable_progress_bar()

@@ -19,6 +19,7 @@ from charas_fast.engines.int8.quantising import product_graph, quantise_layer
 from charas_fast.engines.torch_engine import TorchEngine
 from charas_fast.errors import InputError
 from charas_fast.models import CharAsCBert
+from charas_fast.models.pretrained import without_weight_bars
 from charas_fast.text.characters import MAX_CHARACTERS, SYMBOLS
 
 _TYPICAL_TEXTS = 96
@@ -27,7 +28,8 @@ _TYPICAL_TEXTS = 96
 @torch.no_grad()
 def convert(source: Path, folder: Path) -> None:
     """`folder` exists and is empty."""
-    model = CharAsCBert.from_pretrained(source, dtype=torch.float32)
+    with without_weight_bars():
+        model = CharAsCBert.from_pretrained(source, dtype=torch.float32)
     traits, processor = asdict(TorchEngine(model).traits), model.processor()
     if not all(weights.isfinite().all() for weights in model.parameters()):
         raise InputError(f"the weights of {source} are not all finite; they may be damaged")

@@ -65,6 +65,11 @@ class Int8Engine:
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
         return self._head.classify(pooled, has_b)
 
+    def probabilities(self, logits: Floats) -> list[list[float]]:
+        with np.errstate(invalid="ignore"):
+            powers = np.exp(logits - logits.max(1, keepdims=True))
+            return (powers / powers.sum(1, keepdims=True)).tolist()
+
     def own_array(self, values: Floats) -> Floats:
         return values
 
