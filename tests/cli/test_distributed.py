@@ -30,9 +30,18 @@ LAUNCHERS = {
 }
 
 
+@pytest.fixture
+def port():
+    """Bound throughout, so that the system gives it to no one else, but not listening, so that the launcher can."""
+    with socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("launcher", LAUNCHERS)
-def test_two_processes_train_the_model_that_one_does(train, sample, tmp_path, launcher):
+def test_two_processes_train_the_model_that_one_does(train, sample, tmp_path, launcher, port):
     no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     encoder = tiny.save_encoder(tmp_path / "encoder", tiny.wordpiece_tokenizer(), **no_dropout)
     # Texts have one to three aspects. In batches of 4 the processes' shares differ, and some have none at all.
@@ -42,20 +51,8 @@ def test_two_processes_train_the_model_that_one_does(train, sample, tmp_path, la
     data = write(tmp_path / "data.jsonl", sample[:70])
     one = json.loads(train("one", *options, data=data).out)
 
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    line = [
-        sys.executable,
-        "-m",
-        *LAUNCHERS[launcher](port),
-        "-m",
-        "charas_fast",
-        "train",
-        data,
-        "--out",
-        tmp_path / "two",
-    ]
+    line = [sys.executable, "-m", *LAUNCHERS[launcher](port), "-m", "charas_fast", "train", data]
+    line += ["--out", tmp_path / "two"]
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     done = subprocess.run([*line, *options], env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
