@@ -1,8 +1,10 @@
 """Small encoders and tokenizers made on the spot, so that most tests need no download."""
 
+import os
 import re
 import string
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -10,12 +12,38 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LABELS = ["negative", "neutral", "positive"]
 TINY_HEAD = {"head_size": 24, "slices": 3, "birm_layers": 2}
+# Read at import, before any fixture points them at an empty cache.
+_NAMED = {
+    name: (variable, os.environ.get(variable))
+    for name, variable in (("data", "CHARAS_FAST_DATA"), ("nltk_data", "NLTK_DATA"))
+}
 
 
 def shared_folder(name):
-    if not (SHARED / name).is_dir():
-        pytest.skip(f"needs the folder ../shared/{name} beside the checkout")
-    return SHARED / name
+    """The folder that the package's own variable names, or else ../shared/NAME. Without either, the test skips."""
+    variable, value = _NAMED[name]
+    if not value:
+        if not (SHARED / name).is_dir():
+            pytest.skip(f"needs {variable}, or the folder ../shared/{name} beside the checkout")
+        return SHARED / name
+    entries = value.split(os.pathsep) if name == "nltk_data" else [value]  # NLTK's is a search path.
+    folders = [folder for entry in entries if entry and (folder := Path(entry).expanduser()).is_dir()]
+    if not folders:
+        pytest.fail(f"{variable} names no folder: {value}")
+    return max(folders, key=lambda folder: (folder / "taggers").is_dir()).absolute()
+
+
+@contextmanager
+def restored_process():
+    """Undo what a training run sets for its whole process."""
+    import torch
+    from accelerate.state import AcceleratorState
+
+    try:
+        yield
+    finally:
+        AcceleratorState._reset_state(reset_partial_state=True)
+        torch.use_deterministic_algorithms(False)
 
 
 def sample_texts():

@@ -2,14 +2,13 @@ import hashlib
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 
 from charas_fast.data import Example, named, read_examples
 from charas_fast.errors import InputError
+from tests.tiny import shared_folder
 
-BENCHMARKS = Path(__file__).resolve().parents[3] / "shared" / "data"
 CONTENT = b"The $T$ is loud\nfan\n-1\n"
 EXAMPLES = [Example("The fan is loud", "fan", 4, 7, label="negative")]
 
@@ -111,7 +110,6 @@ def test_the_sample_has_two_parts_that_read_cleanly(caplog):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not BENCHMARKS.is_dir(), reason="the benchmark files are not in ../shared/data")
 @pytest.mark.parametrize(
     ("source", "split", "positive", "negative", "neutral", "conflict"),
     [
@@ -128,8 +126,11 @@ def test_the_sample_has_two_parts_that_read_cleanly(caplog):
     ],
 )
 def test_benchmarks_have_their_known_counts(source, split, positive, negative, neutral, conflict, monkeypatch, caplog):
-    monkeypatch.setenv("CHARAS_FAST_DATA", str(BENCHMARKS))
-    examples = read_examples(source if source in named.NAMES else BENCHMARKS / source, split=split)
+    folder = shared_folder("data")
+    if source not in named.NAMES and not (source := folder / source).exists():
+        pytest.skip(f"needs {source}, which is never downloaded")
+    monkeypatch.setenv("CHARAS_FAST_DATA", str(folder))
+    examples = read_examples(source, split=split)
     assert Counter(e.label for e in examples) == {"positive": positive, "negative": negative, "neutral": neutral}
     assert all(e.text[e.start : e.end] == e.aspect and "$T$" not in e.text for e in examples)
     # Nothing is mended: the only warnings are SemEval's two kinds of row left out.
