@@ -1,11 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 RESULTS ?= bench/results
+WORKERS ?= auto
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 ENCODER := sentence-transformers/all-MiniLM-L6-v2
 NATIVE := setup.py $(shell find csrc -type f -not -name '*.pyc')
 
-.PHONY: demo test test-slow lint bench bench-report gpu-check install develop
+.PHONY: demo test test-slow test-suites test-ci test-all lint bench bench-report gpu-check install develop
 
 demo: install
 	$(BIN)/charas-fast train sample --find-aspects --encoder $(ENCODER) --epochs 12 --out runs/demo --overwrite
@@ -19,10 +21,18 @@ demo: install
 	$(BIN)/charas-fast report runs/demo runs/sample.txt --top 6 --out runs/report.html --overwrite
 
 test: develop
-	$(BIN)/python -m pytest
+	$(PYTEST) -m 'not slow and not suite'
 
 test-slow: develop
-	$(BIN)/python -m pytest -m slow
+	$(PYTEST) -m 'slow and not suite'
+
+test-suites: develop
+	$(BIN)/python -m tests.suites -n $(WORKERS) $(SUITES)
+
+test-all: SUITES = all
+test-ci test-all: develop
+	$(PYTEST) -m 'not suite' --durations=15
+	$(BIN)/python -m tests.suites -n $(WORKERS) $(SUITES)
 
 lint: develop
 	$(BIN)/ruff check .

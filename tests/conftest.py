@@ -1,12 +1,43 @@
 """Fixtures for the whole suite. The heavy imports stay inside them: the op tests run without the text libraries."""
 
 import io
+import os
 import sys
 from typing import NamedTuple
 
 import pytest
 
 from tests import tiny
+from tests.suites import suite_of
+
+# A worker takes a file at a time. These go first, so that none is left to one worker at the end.
+LONGEST = (
+    "tests/ops/test_cpu_builds.py",
+    "tests/triton_kernels/test_processes.py",
+    "tests/cuda_kernels/test_sanitizers.py",
+    "tests/cuda_kernels/test_build.py",
+    "tests/test_distribution.py",
+    "tests/test_documents.py",
+    "tests/test_oldest.py",
+    "tests/test_laptop.py",
+    "tests/cli/",
+    "tests/models/",
+)
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses", None):  # The workers inherit it. Tests of threads set their own number.
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_itemcollected(item):
+    if name := suite_of(item.nodeid):
+        item.add_marker(pytest.mark.suite(name=name))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in LONGEST])
 
 
 @pytest.fixture(scope="session")
@@ -46,13 +77,19 @@ def sample():
 
 @pytest.fixture
 def fresh_process():
-    """Undo what a training run sets for its whole process."""
-    import torch
-    from accelerate.state import AcceleratorState
+    with tiny.restored_process():
+        yield
 
+
+@pytest.fixture
+def two_threads():
+    """Parallel workers otherwise have one each."""
+    import torch
+
+    usual = torch.get_num_threads()
+    torch.set_num_threads(2)
     yield
-    AcceleratorState._reset_state(reset_partial_state=True)
-    torch.use_deterministic_algorithms(False)
+    torch.set_num_threads(usual)
 
 
 class Finished(NamedTuple):

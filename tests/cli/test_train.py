@@ -35,7 +35,7 @@ def test_a_run_leaves_a_model_that_evaluate_scores_alike(train, command, sample,
     assert [a + b for a, b in zip(trained_on, held_out, strict=True)] == pytest.approx(totals)
 
 
-def test_the_seed_fixes_the_model(train, tmp_path):
+def test_the_seed_fixes_the_model(train, tmp_path, two_threads):
     for name, seed in (("a", 3), ("b", 3), ("c", 4)):
         train(name, "--seed", seed)
     a, b, c = ((tmp_path / name / "model.safetensors").read_bytes() for name in "abc")

@@ -87,7 +87,7 @@ def test_a_segment_does_not_depend_on_its_batch(target, case):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_calls_from_several_new_threads(op):
+def test_calls_from_several_new_threads(op, two_threads):
     case = case_of(op, SENTENCE_LENGTHS, 51)
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(case.run, [TARGETS[0]] * 6))
