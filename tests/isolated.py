@@ -1,11 +1,14 @@
 """Runs Python on a copy of the package."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+# A value for CXX in tests of the build that are not about the kernels' speed. The last -O counts.
+QUICK_COMPILER = shlex.join(["sh", "-c", f'exec {os.environ.get("CXX", "c++")} "$@" -O0', "c++"])
 
 
 def run_python(folder, *arguments, **variables):

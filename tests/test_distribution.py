@@ -1,4 +1,4 @@
-"""Each way of installing, in a clean environment outside the checkout, runs the demo's job on the CPU kernels.
+"""Each way of installing, in a clean environment outside the checkout, trains, predicts and reports on the CPU kernels.
 
 CI does the wheel. The sdist and the git URL take minutes more each: CHARAS_FAST_INSTALLS=wheel,sdist,git adds them.
 """
@@ -11,7 +11,8 @@ import venv
 
 import pytest
 
-from tests.isolated import CHECKOUT
+from tests.cli.runs import record
+from tests.isolated import CHECKOUT, QUICK_COMPILER
 
 pytestmark = pytest.mark.slow
 
@@ -24,14 +25,15 @@ print(json.dumps([str(home), kernels.origin, (home / "py.typed").exists(), len(s
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_install(kind, tmp_path):
+def test_install(kind, tmp_path, encoder, command):
     if kind not in os.environ.get("CHARAS_FAST_INSTALLS", "wheel").split(","):
         pytest.skip("CHARAS_FAST_INSTALLS leaves it out")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("CHARAS_", "PYTHONPATH"))}
-    environment["CHARAS_FAST_BUILD"] = "cpu"
+    dropped = "CHARAS_", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"  # Each command would compile torch's source anew.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    environment |= {"CHARAS_FAST_BUILD": "cpu", "CXX": QUICK_COMPILER}
 
-    def run(*command):
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    def run(*line):
+        done = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done
 
@@ -47,11 +49,13 @@ def test_install(kind, tmp_path):
     assert home.startswith(str(tmp_path))
     assert kernels.startswith(home)
     assert (is_typed, constructions) == (True, 512)
-    options = ["--encoder", "sentence-transformers/all-MiniLM-L6-v2", "--epochs", "3", "--device", "cpu", "--json"]
-    trained = run(programs / "charas-fast", "train", "sample", "--out", "model", *options)
-    assert "Back end: cpu" in trained.stderr
-    assert json.loads(trained.stdout)["test"]["accuracy"] > 0.55  # The commonest label gets 0.41.
-    answer = run(programs / "charas-fast", "predict", "model", "--text", "The [B-ASP]screen[E-ASP] is gorgeous.")
-    assert json.loads(answer.stdout)["label"] == "positive"
+    # It must learn and answer as the checkout does, whose learning other tests measure.
+    options = ["--encoder", encoder, "--epochs", "1", "--head-size", "40", "--device", "cpu", "--precision", "fp32"]
+    assert "Back end: cpu" in run(programs / "charas-fast", "train", "sample", "--out", "model", *options).stderr
+    assert command("train", "sample", "--out", tmp_path / "ours", *options).status == 0
+    assert record(tmp_path / "model")["losses"] == pytest.approx(record(tmp_path / "ours")["losses"], rel=1e-3)
+    question = ["predict", tmp_path / "model", "--text", "The [B-ASP]screen[E-ASP] is gorgeous.", "--device", "cpu"]
+    answer, ours = json.loads(run(programs / "charas-fast", *question).stdout), json.loads(command(*question).out)
+    assert answer["probabilities"] == pytest.approx(ours["probabilities"], abs=1e-4)
     run(programs / "charas-fast", "report", "model", "sample")
     assert "screen" in (tmp_path / "report.html").read_text(encoding="utf-8")

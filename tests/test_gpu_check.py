@@ -29,7 +29,7 @@ def test_every_step_selects_tests_without_the_text_libraries(tmp_path):
         (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError(name=__name__)")
     selections = {tuple(s.command[s.command.index("pytest") :]) for s in plan(tmp_path) if "pytest" in s.command}
     assert len(selections) == 6
-    for selection in selections:
-        command = [sys.executable, "-m", *selection, "--collect-only", "-o", f"pythonpath={tmp_path}"]
-        done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout  # It is 5 if nothing is selected.
+    runs = [[*selection[1:], "--collect-only", "-o", f"pythonpath={tmp_path}"] for selection in selections]
+    script = f"import pytest; print([int(pytest.main(arguments)) for arguments in {runs}])"  # One import of torch.
+    done = subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, capture_output=True, text=True)
+    assert done.stdout.endswith(f"{[0] * 6}\n"), done.stdout + done.stderr  # A status is 5 if nothing is selected.

@@ -12,6 +12,7 @@ import pytest
 
 from csrc.cuda import recipe
 from csrc.ninja_build import SOURCES, BuildError, ToolMissing, run_ninja
+from tests.isolated import QUICK_COMPILER
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in for nvcc is a shell script")
 
@@ -101,6 +102,7 @@ def _install(folder):
 @pytest.mark.slow
 def test_a_failing_nvcc_is_announced_and_leaves_the_cpu_kernels(fake_nvcc, tmp_path, monkeypatch):
     monkeypatch.setenv("CHARAS_FAST_BUILD", "cpu,cuda")
+    monkeypatch.setenv("CXX", QUICK_COMPILER)
     warning, cpu_problem, cuda_problem = _install(tmp_path)
     assert re.search(r"installed without its cuda back end[\s\S]*unsupported GNU version", warning)
     assert re.search(r"was not built[\s\S]*unsupported GNU version", cuda_problem)
