@@ -16,10 +16,10 @@ LONGEST = (
     "tests/triton_kernels/test_processes.py",
     "tests/cuda_kernels/test_sanitizers.py",
     "tests/cuda_kernels/test_build.py",
+    "tests/test_laptop.py",
     "tests/test_distribution.py",
     "tests/test_documents.py",
     "tests/test_oldest.py",
-    "tests/test_laptop.py",
     "tests/cli/",
     "tests/models/",
 )

@@ -24,7 +24,8 @@ def test_each_outcome_is_told_apart(tmp_path):
 
 
 @pytest.mark.slow
-def test_every_step_selects_tests_without_the_text_libraries(tmp_path):
+def test_every_step_selects_tests_without_the_text_libraries(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # pytest-benchmark would take the child for a worker.
     for name in ("nltk", "textblob", "pooch", "defusedxml", "openpyxl"):
         (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError(name=__name__)")
     selections = {tuple(s.command[s.command.index("pytest") :]) for s in plan(tmp_path) if "pytest" in s.command}
