@@ -42,9 +42,9 @@ class Suite:
         return hashlib.sha256(json.dumps([self.tests, self.only, pins, hashes], sort_keys=True).encode()).hexdigest()
 
 
-_OPS = ("charas_fast/ops/**/*.py",)
+_OPS = ("charas_fast/extensions.py", "charas_fast/ops/**/*.py")
 _OP_SUITE = (*_OPS, "tests/ops/**/*.py")
-_CPU = ("csrc/arguments.h", "csrc/bindings.h", "csrc/ninja_build.py", "csrc/cpu/**/*")
+_CPU = ("csrc/arguments.h", "csrc/bindings.h", "csrc/*_build.py", "csrc/cpu/**/*")
 _CUDA = ("csrc/arguments.h", "csrc/bindings.h", "csrc/ninja_build.py", "csrc/cuda/**/*")
 _CUDA_ON_HOST = (*_CUDA, *_OP_SUITE, "tests/cuda_kernels/**/*", "tests/gpu/bad_offsets.py")
 
@@ -56,13 +56,27 @@ SUITES = {
         pins=("torch", "pybind11"),
         packages=("libsimde-dev", "qemu-user"),
     ),
+    "int8-builds": Suite(
+        tests=("tests/engines/test_builds.py",),
+        covers=(
+            *_CPU,
+            "csrc/int8/*",
+            "csrc/text/*",
+            "tests/engines/test_builds.py",
+            "tests/engines/test_kernels.py",
+            "tests/ops/test_cpu_builds.py",
+            "tests/ops/avx512_emulation/*",
+        ),
+        pins=("pybind11",),
+        packages=("libsimde-dev",),
+    ),
     "cuda-sanitizers": Suite(
         tests=("tests/cuda_kernels/test_sanitizers.py",), covers=_CUDA_ON_HOST, pins=("torch", "pybind11")
     ),
     "failed-builds": Suite(
         tests=("tests/test_build.py", "tests/cuda_kernels/test_build.py"),
         only="test_the_package_installs|test_a_failing_nvcc|test_an_absent_nvcc",
-        covers=("setup.py", "csrc/ninja_build.py", "csrc/c*/recipe.py", *_OPS, "tests/**/test_build.py"),
+        covers=("setup.py", "csrc/*_build.py", "csrc/*/recipe.py", *_OPS, "tests/**/test_build.py"),
     ),
     "nvcc": Suite(
         tests=("tests/cuda_kernels/test_build.py",),

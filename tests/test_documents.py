@@ -127,6 +127,18 @@ def check_pegcn(page):
     assert {int(state["step"]) for state in page.optimiser.state.values()} == {5}
 
 
+def check_report(page):
+    assert page.printed == "[('fan', 2), ('screen', 1)]\n"
+    assert "<mark>screen</mark>" in Path("report.html").read_text(encoding="utf-8")
+
+
+def check_training(page):
+    assert page.printed == "206\n"
+    assert page.result.valid.span_f1 > 0
+    assert sum(row["mentions"] for row in page.report.rows()) == 206
+    assert "<mark>" in Path("sample.html").read_text(encoding="utf-8")
+
+
 def check_transformers(page):
     assert_has_gradients(page.model)
     assert sorted(at for batch in page.loader.batch_sampler for at in batch) == list(range(len(page.examples)))

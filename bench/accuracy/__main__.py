@@ -16,11 +16,11 @@ from datetime import date
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from transformers.utils.logging import disable_progress_bar
 
 from bench.accuracy.experiment import FILE, Experiment, append_run, load_runs
 from bench.accuracy.grid import PARTS, experiments
 from bench.records import describe_machine
-from charas_fast.cli.loading import hide_weight_bars
 from charas_fast.errors import InputError
 from charas_fast.models.hardware import choose_device
 
@@ -51,7 +51,7 @@ def main(arguments: list[str] | None = None) -> None:
             print("done   " if experiment in done else "not run", experiment.folder_name, experiment)
         return
     commit, failed = _commit(), []
-    hide_weight_bars()
+    disable_progress_bar()
     options.work.mkdir(parents=True, exist_ok=True)
     for experiment in chosen:
         folder = options.work / experiment.folder_name

@@ -135,7 +135,7 @@ class Predictor:
         for chunk in self._chunks(examples):
             chunk = [admitted(example, traits) for example in chunk]
             plans = [plan(narrowed(example)[0] if self.by_sentence else example) for example in chunk]
-            for example, row in zip(chunk(self._scorer.logits(plans)), strict=True):
+            for example, row in zip(chunk, self.engine.probabilities(self._scorer.logits(plans)), strict=True):
                 yield Prediction(
                     *_answer(example.text, traits.labels, row),
                     example.text,

@@ -26,6 +26,10 @@ pytestmark = [
 ]
 LIBRARY = f"_cpu_kernels{sysconfig.get_config_var('EXT_SUFFIX')}"
 EMULATION = Path(__file__).with_name("avx512_emulation")
+SANITIZERS = ["-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# These put every temporary vector in memory, and the build would take four times as long.
+SANITIZERS += ["-fno-sanitize-address-use-after-scope"]
+SANITIZERS += ["-fno-sanitize=null,alignment,object-size,pointer-overflow,vptr"]
 
 
 @pytest.fixture(autouse=True)
@@ -65,39 +69,43 @@ def assert_suite_passes(folder, selection, **variables):
     assert re.search(r"\b\d{3,} passed", done.stdout), done.stdout[-4000:]
 
 
-def test_avx512_under_emulation(tmp_path):
+def require_emulation():
     if "avx2" not in cpu.usable_instruction_sets():
         pytest.skip("the emulation needs AVX2")
     probe = [*host_compiler(), "-xc++", "-E", "-include", "simde/simde-arch.h", os.devnull]
     if subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("needs SIMDe's headers (Debian: libsimde-dev)")
 
-    def emulate(step):
-        if ".avx512." in step.output.name:
-            command = [word for word in at_level(1, step.command) if not str(word).startswith("-mavx512")]
-            return [*command, f"-isystem{EMULATION}", "-Wno-psabi"]
-        source = CHECKOUT / "csrc/cpu/cpu_features.cpp"
-        return [EMULATION / source.name if word == source else word for word in at_level(0, step.command)]
 
-    assert_suite_passes(copy_with(build("cpu-avx512-emulated", emulate), tmp_path), "cpu_avx512")
+def emulating_avx512(step):
+    if ".avx512." in step.output.name:
+        command = [word for word in at_level(1, step.command) if not str(word).startswith("-mavx512")]
+        return [*command, f"-isystem{EMULATION}", "-Wno-psabi"]
+    source = CHECKOUT / "csrc/cpu/cpu_features.cpp"
+    return [EMULATION / source.name if word == source else word for word in at_level(0, step.command)]
 
 
-def test_the_suite_is_clean_under_sanitizers(tmp_path):
-    # AddressSanitizer has to load first, and to find the C++ library's `throw` when it does.
+def sanitizer_variables():
+    """AddressSanitizer has to load first, and to find the C++ library's `throw` when it does."""
     runtimes = [output_of(*host_compiler(), f"-print-file-name={name}.so").strip() for name in ("libasan", "libstdc++")]
     if "clang" in output_of(*host_compiler(), "--version") or not Path(runtimes[0]).is_file():
         pytest.skip("needs GCC with libasan")
-    usable = cpu.usable_instruction_sets()
-    flags = ["-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    # These put every temporary vector in memory, and the build would take four times as long.
-    flags += ["-fno-sanitize-address-use-after-scope", "-fno-sanitize=null,alignment,object-size,pointer-overflow,vptr"]
+    return {"LD_PRELOAD": ":".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
+
+
+def test_avx512_under_emulation(tmp_path):
+    require_emulation()
+    assert_suite_passes(copy_with(build("cpu-avx512-emulated", emulating_avx512), tmp_path), "cpu_avx512")
+
+
+def test_the_suite_is_clean_under_sanitizers(tmp_path):
+    variables, usable = sanitizer_variables(), cpu.usable_instruction_sets()
 
     def sanitize(step):
         source, variant, _ = step.output.name.split(".")
-        return [*at_level(1 if variant in usable and source != "module" else 0, step.command), *flags]
+        return [*at_level(1 if variant in usable and source != "module" else 0, step.command), *SANITIZERS]
 
     folder = copy_with(build("cpu-sanitized", sanitize), tmp_path)
-    variables = {"LD_PRELOAD": ":".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
     assert_suite_passes(folder, "cpu_avx or cpu_baseline or test_errors", **variables)
 
     # Both are live: one row too many overflows a buffer, and a vast stride overflows an integer.
@@ -148,7 +156,10 @@ def plainest_build(monkeypatch):
 
 
 def test_the_linker_cannot_give_the_baseline_any_avx_code(plainest_build):
-    wide = sorted(plainest_build.glob("*.avx*.obj"))
+    assert_only_own_functions(sorted(plainest_build.glob("*.avx*.obj")))
+
+
+def assert_only_own_functions(wide):
     assert wide
     for path in wide:
         lines = output_of("nm", "--demangle", "--defined-only", "--extern-only", path).splitlines()
