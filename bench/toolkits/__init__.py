@@ -1,0 +1,1 @@
+"""Other ABSA toolkits, each timed by a standalone script in an environment of its own."""
