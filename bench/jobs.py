@@ -10,6 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from bench.baselines.encoder_only import without_head
 from charas_fast import CharAsCBert, Example, Predictor
+from charas_fast.text import lexicon, tags
 from charas_fast.text.characters import spell
 from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.sentences import sentences_of
@@ -61,8 +62,14 @@ def make_job(name: str, encoder: str, device: str) -> Job:
 def forget_texts(model: CharAsCBert) -> None:
     """Empty the caches of texts, so that the next call prepares them as if they were new."""
     model.processor().planner.featuriser.forget()
+    forget_words()
+
+
+def forget_words() -> None:
+    """Empty the caches that all models share."""
     sentences_of.clear()
-    spell.cache_clear()
+    for cached in (spell, lexicon._guess, tags._plain_tag):
+        cached.cache_clear()
 
 
 def training_step(model: Any) -> Callable[[Any], None]:

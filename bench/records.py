@@ -3,6 +3,7 @@
 import json
 import platform
 import re
+from collections.abc import Sequence
 from datetime import date
 from importlib import metadata
 from pathlib import Path
@@ -15,11 +16,12 @@ RESULTS = Path(__file__).with_name("results")
 Row = dict[str, Any]
 
 
-def describe_machine(device: str) -> dict[str, Any]:
+def describe_machine(device: str, libraries: Sequence[str] = ()) -> dict[str, Any]:
     features = torch.cpu.get_capabilities()
     cpu = f"{features.get('cpu_name') or platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"
     machine = {"name": cpu} if device == "cpu" else {"name": torch.cuda.get_device_name(), "cpu": cpu}
-    installed = {name: found[0].version for name in _LIBRARIES if (found := [*metadata.distributions(name=name)])}
+    names = *_LIBRARIES, *libraries
+    installed = {name: found[0].version for name in names if (found := [*metadata.distributions(name=name)])}
     versions = {"python": platform.python_version(), **installed}
     return {**machine, "device": device, "threads": torch.get_num_threads(), "versions": versions}
 
@@ -27,9 +29,9 @@ def describe_machine(device: str) -> dict[str, Any]:
 _LIBRARIES = ("torch", "transformers", "triton", "torch_geometric")
 
 
-def save(rows: dict[str, Row], device: str, folder: Path = RESULTS) -> Path:
+def save(rows: dict[str, Row], device: str, folder: Path = RESULTS, libraries: Sequence[str] = ()) -> Path:
     """Replace these rows in this machine's file. Rows measured with other versions or threads are dropped."""
-    machine = describe_machine(device)
+    machine = describe_machine(device, libraries)
     path = folder / (re.sub(r"\W+", "-", machine["name"].lower()).strip("-") + ".json")
     earlier = json.loads(path.read_text()) if path.exists() else {}
     kept = earlier["rows"] if earlier.get("machine") == machine else {}

@@ -105,9 +105,9 @@ def test_a_damaged_export_is_named(command, file, change, message):
 COMMANDS = """
 import sys
 from charas_fast.cli import main
-for arguments in (["predict", "model", "sample"], ["evaluate", "model", "sample", "--json"], ["report", "model", "sample"]):
+for arguments in (["predict"], ["evaluate", "--json"], ["report"]):
     try:
-        main([*arguments, "--engine", "int8"])
+        main([*arguments, "model", "sample", "--engine", "int8"])
     except SystemExit as stop:
         assert not stop.code
 print(*sys.modules)

@@ -1,0 +1,1 @@
+"""The int8 engine against pair classifiers in int8 on other runtimes."""

@@ -1,0 +1,163 @@
+"""The int8 engine and its peers, taking turns on the same work: text in, labels out."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from pathlib import Path
+from statistics import median
+from typing import Any
+from unittest import mock
+
+import torch
+
+from bench.engines import workloads
+from bench.engines.peers import RUNTIMES, Peer, Setting, agreement
+from bench.jobs import forget_words
+from bench.records import Row
+from bench.timing import seconds
+from charas_fast import Example, Predictor, read_examples
+from charas_fast.engines.int8.runtime import Dense
+
+OURS = "int8 engine"
+_ROUNDS = 3
+_BATCH_SIZES = (8, 32, 96)
+
+Timer = Callable[[], float]
+
+
+@dataclass
+class Race:
+    model: str
+    threads: int
+    work: Path
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return json.loads(Path(self.model, "config.json").read_text(encoding="utf-8"))["encoder_config"]
+
+    @property
+    def encoder(self) -> str:
+        return self.config["_name_or_path"]
+
+    @property
+    def is_small(self) -> bool:
+        return self.config["hidden_size"] < 768
+
+    def sentences(self) -> Row:
+        examples = workloads.restaurant(1 if self.is_small else 3)
+        asked, texts = workloads.pairs(examples), list(dict.fromkeys(example.text for example in examples))
+        peers = self._tuned(asked)
+        timers = {OURS: partial(self._time, examples)} | _timers(peers, asked)
+        others = {"torch engine": partial(self._time, examples, "torch")} | _timers(peers, texts, ", each text once")
+        row = _race(timers | others) | _about(examples, peers)
+        cosines = {name: agreement(peer, self.encoder) for name, peer in peers.items()}
+        return row | {"multiply_adds": self._count_multiply_adds(examples), "peak": _peak(), "cosines": cosines}
+
+    def reviews(self) -> Row:
+        examples = workloads.whole_reviews(8 if self.is_small else 32)
+        whole, by_sentence = workloads.pairs(examples), workloads.pairs(examples, by_sentence=True)
+        peers = self._tuned(whole)
+        timers = {OURS: partial(self._time, examples)} | _timers(peers, whole)
+        timers[f"{OURS}, whole texts"] = partial(self._time, examples, by_sentence=False)
+        return _race(timers | _timers(self._tuned(by_sentence), by_sentence, ", sentences")) | _about(examples, peers)
+
+    def latency(self) -> Row:
+        """Each contender has a run of texts to itself, so that its weights are as warm as a server's would be."""
+        examples = workloads.short_texts(100 if self.is_small else 40)
+
+        def typical(predict: Callable[[Any], object], asked: Sequence[Any]) -> float:
+            return median(seconds(partial(predict, [one])) for one in asked)
+
+        timers: dict[str, Timer] = {OURS: lambda: typical(self._load().predict, examples)}
+        for name in RUNTIMES:
+            peer = Peer(name, self.encoder, self.work, Setting(1, 1, self.threads))
+            timers[name] = partial(typical, peer.predict, workloads.pairs(examples))
+        timers["torch engine"] = lambda: typical(self._load("torch").predict, examples)
+        return _race(timers) | {"texts": len(examples)}
+
+    def toolkits(self, pythons: Mapping[str, str]) -> Row:
+        """Each in the environment whose Python is given."""
+        examples = workloads.restaurant(3 if self.is_small else 12)
+        times, about = {OURS: median(self._time(examples) for _ in range(_ROUNDS))}, {}
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "examples.json")).write_text(json.dumps([vars(example) for example in examples]))
+            for name, python in pythons.items():
+                script = Path(__file__).parents[1] / "toolkits" / f"time_{name.lower()}.py"
+                command = [python, str(script), self.encoder, str(file), str(self.threads)]
+                found = json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1])
+                # SetFit passes over an aspect that ends inside one of spaCy's tokens.
+                times[name], about[name] = found.pop("seconds") * len(examples) / found["answers"], found
+        return {"seconds": times, "about": about, "aspects": len(examples)}
+
+    def _load(self, engine: str = "int8", by_sentence: bool | None = None) -> Predictor:
+        """Ready, and with none of the texts or words to come in any cache."""
+        torch.set_num_threads(self.threads)
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(self.threads)):
+            predictor = Predictor.load(self.model, engine=engine, device="cpu", by_sentence=by_sentence)
+        predictor.predict(read_examples("sample")[:1])
+        forget_words()
+        return predictor
+
+    def _time(self, examples: Sequence[Example], engine: str = "int8", by_sentence: bool | None = None) -> float:
+        return seconds(partial(self._load(engine, by_sentence).predict, examples))
+
+    def _tuned(self, asked: Sequence[tuple[str, str]]) -> dict[str, Peer]:
+        """Each runtime at its best batch size and use of the threads, tried on the pairs of middling length."""
+        count = 192 if self.is_small else 96
+        middle = sorted(asked, key=lambda pair: len(pair[0]))[max(len(asked) - count, 0) // 2 :][:count]
+        uses, best = {(1, self.threads), (self.threads, 1)}, {}
+        for name in RUNTIMES:
+            peers, tried = {use: Peer(name, self.encoder, self.work, Setting(1, *use)) for use in uses}, []
+            for use, size in product(uses, _BATCH_SIZES):
+                peers[use].setting = Setting(size, *use)
+                peers[use].predict(middle[:2])
+                tried.append((seconds(partial(peers[use].predict, middle)), size, use))
+            _, size, use = min(tried)
+            best[name], peers[use].setting = peers[use], Setting(size, *use)
+        return best
+
+    def _count_multiply_adds(self, examples: Sequence[Example]) -> int:
+        """Those of the integer products alone."""
+        predictor, multiply, counts = self._load(), Dense._multiply, []
+
+        def counting(layer: Dense, rows: Any, ranges: Any) -> Any:
+            counts.append(rows.size * layer._terms.shape[1])
+            return multiply(layer, rows, ranges)
+
+        with mock.patch.object(Dense, "_multiply", counting):
+            predictor.predict(examples)
+        return sum(counts)
+
+
+def _timers(peers: Mapping[str, Peer], asked: Sequence[Any], suffix: str = "") -> dict[str, Timer]:
+    return {name + suffix: partial(seconds, partial(peer.predict, asked)) for name, peer in peers.items()}
+
+
+def _race(timers: Mapping[str, Timer]) -> Row:
+    """Each contender's best round: on a shared machine, noise only ever adds time."""
+    times = defaultdict(list)
+    for _ in range(_ROUNDS):
+        for name, timer in timers.items():
+            times[name].append(timer())
+    return {
+        "seconds": {name: min(rounds) for name, rounds in times.items()},
+        "slowest_seconds": {name: max(rounds) for name, rounds in times.items()},
+    }
+
+
+def _about(examples: Sequence[Example], peers: Mapping[str, Peer]) -> Row:
+    settings = {name: peer.setting._asdict() for name, peer in peers.items()}
+    return {"aspects": len(examples), "texts": len({example.text for example in examples}), "settings": settings}
+
+
+def _peak() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        source, program = Path(__file__).with_name("peak.cpp"), Path(folder, "peak")
+        subprocess.run(["c++", "-std=c++17", "-O2", "-march=native", source, "-o", program], check=True)
+        return float(subprocess.check_output([program]))
