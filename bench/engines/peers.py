@@ -129,9 +129,7 @@ class _Pooled(torch.nn.Module):
         self.model = model
 
     def forward(self, input_ids: Any, token_type_ids: Any, attention_mask: Any) -> Any:
-        mask = (
-            1.0 - attention_mask[:, None, None, :].float()
-        ) * -10_000  # transformers' own cannot be traced
+        mask = (1.0 - attention_mask[:, None, None, :].float()) * -10_000  # transformers' own cannot be traced
         return self.model(input_ids=input_ids, token_type_ids=token_type_ids, attention_mask=mask).pooler_output
 
 

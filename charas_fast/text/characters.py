@@ -8,6 +8,8 @@ OTHER = len(ALPHABET)
 SYMBOLS = OTHER + 1
 MAX_CHARACTERS = 16
 
+_SYMBOL_OF = {character: symbol for symbol, character in enumerate(ALPHABET)}
+
 
 @lru_cache(maxsize=1 << 14)
 def spell(word: str) -> bytes:
@@ -17,4 +19,4 @@ def spell(word: str) -> bytes:
         word = "".join(character for character in decomposed if not unicodedata.combining(character)) or word
     if len(word) > MAX_CHARACTERS:
         word = word[: MAX_CHARACTERS // 2] + word[-MAX_CHARACTERS // 2 :]
-    return bytes(ALPHABET.index(character) if character in ALPHABET else OTHER for character in word)
+    return bytes([_SYMBOL_OF.get(character, OTHER) for character in word])

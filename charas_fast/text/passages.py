@@ -1,7 +1,9 @@
 """A passage is a run of pieces with all that the head needs to know about it: one segment of the packed rows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +29,8 @@ class Passage:
 
     def words_at(self, pieces: range) -> list[int]:
         """The words that have one of these pieces."""
-        return [at for at, word in enumerate(self.words) if max(word.start, pieces.start) < min(word.end, pieces.stop)]
+        first = bisect_right(self.words, pieces.start, key=attrgetter("end"))
+        return list(range(first, bisect_left(self.words, pieces.stop, key=attrgetter("start")))) if pieces else []
 
 
 def make_passage(
@@ -38,8 +41,8 @@ def make_passage(
         pieces=pieces,
         words=words,
         spellings=[spell(word.spelling) for word in words],
-        word_pieces=np.fromiter((piece for word in words for piece in range(word.start, word.end)), np.int32),
-        piece_counts=np.fromiter((word.end - word.start for word in words), np.int32),
+        word_pieces=np.array([piece for _, start, end in words for piece in range(start, end)], np.int32),
+        piece_counts=np.array([end - start for _, start, end in words], np.int32),
         sources=sources,
         source_weights=source_weights,
         source_counts=source_counts,

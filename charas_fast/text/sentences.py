@@ -55,6 +55,8 @@ def narrowed(example: Example) -> tuple[Example, int]:
     if example.start is None or example.end is None:
         return example, 0
     start, end = sentence_around(example.text, example.start, example.end)
+    if end - start == len(example.text):
+        return example, 0
     return replace(example, text=example.text[start:end], start=example.start - start, end=example.end - start), start
 
 

@@ -6,7 +6,7 @@ processor does, and every word has a piece.
 
 import string
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,6 +27,15 @@ class Word(NamedTuple):
     end: int
 
 
+class _Surface(NamedTuple):
+    """The text of a piece, or of several that share a character."""
+
+    spelling: str
+    can_continue: bool  # a word that is open
+    stays_open: bool
+    is_cut: bool  # within a character
+
+
 class WordSplitter:
     """Splits at white space and punctuation, then rejoins clitics. It needs only the tokenizer's own decoder."""
 
@@ -40,44 +49,37 @@ class WordSplitter:
 
     def __call__(self, pieces: Sequence[int]) -> list[Word]:
         words: list[Word] = []
-        open_word = False
-        for surface, start, end in self._surfaces(pieces):
-            spelling = surface.strip()
-            if not spelling:
-                open_word = False
-                continue
-            if open_word and surface[0] == spelling[0] and not _is_punctuation(spelling[0]):
-                words[-1] = Word(words[-1].spelling + spelling, words[-1].start, end)
-            else:
-                words.append(Word(spelling, start, end))
-            open_word = surface[-1] == spelling[-1] and not _is_punctuation(spelling[-1])
-        return _rejoin_clitics(words)
+        is_open, end = False, 0
+        while (start := end) < len(pieces):
+            surface, end = self._surface(pieces[start]), start + 1
+            if surface.is_cut:
+                surface, end = self._whole_character(pieces, start) or (surface, end)
+            if is_open and surface.can_continue:
+                words[-1] = Word(words[-1].spelling + surface.spelling, words[-1].start, end)
+            elif surface.spelling:
+                words.append(Word(surface.spelling, start, end))
+            is_open = surface.stays_open
+        return _rejoin_clitics(words) if any("'" in word.spelling for word in words) else words
 
     def forget(self) -> None:
         self._surface.cache_clear()
 
-    def _decode(self, pieces: tuple[int, ...]) -> str:
-        """The text of some pieces, with a leading space if they start a word."""
+    def _decode(self, *pieces: int) -> _Surface:
         # An added piece is unknown too: a script adds it to its own tokenizer, which the model may never see.
         if pieces[-1] == self._unknown or pieces[-1] >= self._vocabulary_size:
-            return f" {UNKNOWN} "
+            return _Surface(UNKNOWN, False, False, False)
         # Decoders drop the space before a first piece, so these go second.
-        text = self._backend.decode(self._anchor + pieces, skip_special_tokens=False)
-        return text[self._anchor_length :].translate(_PLAIN_QUOTES)
+        text = self._backend.decode(self._anchor + pieces, skip_special_tokens=False)[self._anchor_length :]
+        text = text.translate(_PLAIN_QUOTES)
+        ends = [bool(text) and not text[at].isspace() and not _is_punctuation(text[at]) for at in (0, -1)]
+        return _Surface(text.strip(), ends[0], ends[1], text.endswith(UNKNOWN))
 
-    def _surfaces(self, pieces: Sequence[int]) -> Iterator[tuple[str, int, int]]:
-        """Each piece's text and range. Byte-level pieces that share a character come out together."""
-        start = 0
-        while start < len(pieces):
-            end = start + 1
-            surface = self._surface((pieces[start],))
-            if surface.endswith(UNKNOWN):
-                for stop in range(end + 1, min(start + _BYTES_IN_A_CHARACTER, len(pieces)) + 1):
-                    if UNKNOWN not in (whole := self._surface(tuple(pieces[start:stop]))):
-                        surface, end = whole, stop
-                        break
-            yield surface, start, end
-            start = end
+    def _whole_character(self, pieces: Sequence[int], start: int) -> tuple[_Surface, int] | None:
+        """The byte-level pieces from `start` that share a character, and where they end."""
+        for end in range(start + 2, min(start + _BYTES_IN_A_CHARACTER, len(pieces)) + 1):
+            if UNKNOWN not in (whole := self._surface(*pieces[start:end])).spelling:
+                return whole, end
+        return None
 
 
 def _is_punctuation(character: str) -> bool:
