@@ -57,5 +57,6 @@ def test_install(kind, tmp_path, encoder, command):
     question = ["predict", tmp_path / "model", "--text", "The [B-ASP]screen[E-ASP] is gorgeous.", "--device", "cpu"]
     answer, ours = json.loads(run(programs / "charas-fast", *question).stdout), json.loads(command(*question).out)
     assert answer["probabilities"] == pytest.approx(ours["probabilities"], abs=1e-4)
-    run(programs / "charas-fast", "report", "model", "sample")
+    environment["CHARAS_FAST_CACHE"] = str(tmp_path / "cache")
+    assert "Engine: int8" in run(programs / "charas-fast", "report", "model", "sample", "--engine", "int8").stderr
     assert "screen" in (tmp_path / "report.html").read_text(encoding="utf-8")

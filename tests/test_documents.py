@@ -94,6 +94,10 @@ def check_data(page):
     assert len(page.test) < 300  # not the training part
 
 
+def check_engines(page):
+    assert (page.printed, page.predictor.engine.name) == ("negative\n", "int8")
+
+
 def check_finding(page):
     known = {"soup": "soup 22 26 negative", "staff": "staff 45 50 positive"}
     assert page.printed.splitlines() == [line for aspect, line in known.items() if f" {aspect} " in page.source] != []

@@ -20,11 +20,11 @@ from bench.engines import workloads
 from bench.engines.peers import RUNTIMES, Peer, Setting, agreement
 from bench.jobs import forget_words
 from bench.records import Row
+from bench.report.engine_tables import OURS
 from bench.timing import seconds
 from charas_fast import Example, Predictor, read_examples
 from charas_fast.engines.int8.runtime import Dense
 
-OURS = "int8 engine"
 _ROUNDS = 3
 _BATCH_SIZES = (8, 32, 96)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from bench.accuracy.experiment import load_runs
 from bench.records import RESULTS
-from bench.report import accuracy_tables, api_reference, review_tables, speed_tables
+from bench.report import accuracy_tables, api_reference, engine_tables, review_tables, speed_tables
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -18,8 +18,8 @@ Result = dict[str, Any]
 Blocks = dict[str, Callable[[], str]]
 
 
-def load_results() -> list[Result]:
-    return [json.loads(file.read_text()) for file in sorted(RESULTS.glob("*.json"))]
+def load_results(folder: Path = RESULTS) -> list[Result]:
+    return [json.loads(file.read_text()) for file in sorted(folder.glob("*.json"))]
 
 
 def main_result(results: list[Result]) -> Result:
@@ -45,6 +45,7 @@ def load_blocks() -> Blocks:
     main, latest = main_result(results), latest_rows(results)
     rows, cards = main["rows"], [result for result in results if result["machine"]["device"] == "cuda"]
     swapped = [*map(json.loads, (RESULTS / "swap-accuracy.jsonl").read_text().splitlines())]
+    int8 = max(load_results(RESULTS / "engines"), key=lambda result: result["rows"]["sentences/MiniLM/1"]["date"])
     return {
         "api": lambda: api_reference.reference(CHECKOUT),
         "machine": lambda: speed_tables.machine(main["machine"]),
@@ -59,6 +60,16 @@ def load_blocks() -> Blocks:
         "flops": lambda: speed_tables.flops(rows),
         "swap": lambda: speed_tables.swap(rows),
         "gpu": lambda: speed_tables.gpu(cards),
+        "int8_machine": lambda: speed_tables.machine(int8["machine"]),
+        "int8_headline": lambda: engine_tables.headline(int8),
+        "int8_sentences": lambda: engine_tables.sentences(int8["rows"]),
+        "int8_reviews": lambda: engine_tables.reviews(int8["rows"]),
+        "int8_latency": lambda: engine_tables.latency(int8["rows"]),
+        "int8_start": lambda: engine_tables.start(int8["rows"]),
+        "int8_toolkits": lambda: engine_tables.toolkits(int8["rows"]),
+        "int8_memory": lambda: engine_tables.memory(int8["rows"]),
+        "int8_accuracy": lambda: engine_tables.accuracy(int8["rows"]),
+        "int8_runtimes": lambda: engine_tables.runtimes(int8["rows"]),
         "joined_reviews": lambda: review_tables.joined_reviews(latest),
         "finding_cost": lambda: review_tables.finding_cost(latest),
         "report_cost": lambda: review_tables.report_cost(latest),

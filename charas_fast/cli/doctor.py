@@ -6,9 +6,10 @@ from importlib import metadata
 import typer
 
 from charas_fast import __version__
+from charas_fast.engines.int8.support import machine_problem
 from charas_fast.terminal import defuse
 
-_LIBRARIES = ("torch", "triton", "transformers", "accelerate", "nltk", "textblob")
+_LIBRARIES = ("torch", "triton", "transformers", "accelerate", "onnxruntime", "nltk", "textblob")
 
 
 def doctor() -> None:
@@ -38,6 +39,8 @@ def doctor() -> None:
         is_sound &= agrees
         print(f"{name}: {'usable' if agrees else 'WRONG RESULTS'} ({backend.describe()})")
         print("  relative error: " + ", ".join(f"{op} {error:.1e}" for op, error in errors.items()))
+    problem = machine_problem()
+    print(defuse(f"\nThe int8 engine cannot run: {problem}") if problem else "\nThe int8 engine can run.")
     in_use, precision = backend_for(device.type, torch.float32), choose_precision("auto", device)
     print(f"\nIn use: the {in_use} back end, on the {device} device; training in {precision}")
     if not is_sound:

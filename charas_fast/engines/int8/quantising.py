@@ -26,7 +26,7 @@ def quantise_layer(weight: Tensor, bias: Tensor, inputs: Tensor) -> QuantisedLay
     weight, inputs = weight.double(), inputs.double()
     centre = inputs.mean(0)
     widths = _floored((inputs - centre).abs().amax(0) / 4 + inputs.std(0))
-    factor = (_floored(weight.square().mean(0).sqrt()) / widths).sqrt().float().double()
+    factor = (_floored(weight.abs().amax(0)) / widths).sqrt().float().double()
     evened = weight / factor
 
     scale = _pair_bound(evened).clamp(min=1e-30) / 127
