@@ -43,9 +43,9 @@ def open_engine(path: ModelPath, engine: str | None, device: Any, precision: str
 
         return TorchEngine.load(path, device, precision)
     if device is not None and not _is_cpu(device):
-        raise _needs_torch(f"the int8 engine runs on the CPU, not on {device}")
+        raise _needs_torch(f"the int8 engine runs on the CPU, not on {device}", path)
     if precision not in ("fp32", "auto"):
-        raise _needs_torch(f"the int8 engine has no precision {precision!r}")
+        raise _needs_torch(f"the int8 engine has no precision {precision!r}", path)
     form = _int8_form(path)
 
     from charas_fast.engines.int8.engine import Int8Engine
@@ -76,16 +76,16 @@ def suits_int8(engine: Any) -> bool:
 def export(path: ModelPath, out: ModelPath, *, overwrite: bool = False) -> None:
     """Write a saved model's int8 form to a folder of its own."""
     check_export(Path(out), overwrite=overwrite)
-    export_form(_int8_form(path), Path(out))
+    export_form(_int8_form(path), Path(out), overwrite=overwrite)
 
 
 def _int8_form(path: ModelPath) -> Int8Form:
     if problem := machine_problem():
-        raise _needs_torch(f"the int8 engine cannot run here: {problem}")
+        raise _needs_torch(f"the int8 engine cannot run here: {problem}", path)
     if is_form(Path(path)):
         return Int8Form.open(Path(path).absolute())
     if problem := model_problem(read_settings(path)):
-        raise _needs_torch(f"the int8 engine cannot run {path}: {problem}")
+        raise _needs_torch(f"the int8 engine cannot run {path}: {problem}", path)
     return cached_form(_folder_of(path, MODEL_FILES))
 
 
@@ -114,5 +114,6 @@ def _has_accelerator() -> bool:
     return choose_device().type != "cpu"
 
 
-def _needs_torch(cause: str) -> InputError:
-    return InputError(f"{cause}; use {argument('engine', 'torch')}")
+def _needs_torch(cause: str, path: ModelPath) -> InputError:
+    original = f" with the model that {path} was exported from" if is_form(Path(path)) else ""
+    return InputError(f"{cause}; use {argument('engine', 'torch')}{original}")

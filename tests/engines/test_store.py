@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from charas_fast import Example, InputError, Predictor
+from charas_fast.engines.choice import export
 from charas_fast.engines.int8 import conversion
 from tests.engines.test_int8 import pytestmark  # noqa: F401
 
@@ -52,6 +54,36 @@ def test_loads_that_race_convert_once(conversions):
     assert (others, len(conversions)) == ([first] * 2, 1)
 
 
+def test_other_files_in_the_folder_do_not_convert_it_again(conversions):
+    first = answer()
+    Path("model/answers.json").write_text("[]")
+    Path("model/notes.txt").symlink_to("gone")
+    assert (answer(), len(conversions)) == (first, 1)
+
+
+def test_weights_saved_during_a_conversion_are_not_kept_under_the_old_key(monkeypatch):
+    shutil.copytree("model", "backup")
+    convert = conversion.convert
+
+    def overtaken(source, folder):
+        change_weights(lambda bias: bias.put(0, 99))
+        convert(source, folder)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(conversion, "convert", overtaken)
+        with pytest.raises(InputError, match="changed while"):
+            answer()
+    assert answer("backup").probabilities["negative"] < 1
+
+
+def test_a_package_that_only_converting_needs_is_named(monkeypatch):
+    for name in ("conversion", "quantising"):
+        monkeypatch.delitem(sys.modules, f"charas_fast.engines.int8.{name}")
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(InputError, match="needs the package onnx"):
+        answer()
+
+
 def test_a_cut_cache_is_made_again(conversions):
     first = answer()
     next(Path("cache").rglob("head.first.onnx")).write_bytes(b"cut")
@@ -84,6 +116,51 @@ def test_an_export_stands_alone(command):
     for taken in ("model", "far/out", "model/config.json"):
         assert "something else" in command("export", "model", "--out", taken, "--overwrite").err
     assert Path("far/out/notes.txt").exists()
+
+
+@pytest.mark.parametrize("out", ["missing/../model", "missing/.."])
+def test_a_path_through_a_missing_folder_is_checked_where_it_leads(out):
+    with pytest.raises(InputError, match="something else"):
+        export("model", out)
+    assert Path("model/config.json").exists()
+
+
+def test_an_export_spares_what_came_while_it_converted(monkeypatch):
+    convert = conversion.convert
+    monkeypatch.setattr(conversion, "convert", lambda *paths: (shutil.copytree("model", "out"), convert(*paths)))
+    with pytest.raises(InputError, match="something else"):
+        export("model", "out")
+    assert Path("out/config.json").exists()
+
+
+def test_an_export_fills_a_folder_and_does_not_replace_it(tmp_path, monkeypatch):
+    first = answer()
+    Path("out").mkdir()
+    Path("link").symlink_to("out")
+    monkeypatch.setenv("CHARAS_FAST_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir("out")
+    export("../model", ".")
+    running = Predictor.load(".")
+    Path("encoder.9.merge.onnx").touch()  # of a deeper model
+    export("../model", "../link", overwrite=True)
+    export(".", ".", overwrite=True)
+    assert [answer(".")] == running.predict(ASKED) == [first]
+    assert not [*Path().glob(".*"), *Path().glob("encoder.9.*")]
+
+
+def test_exports_that_race_leave_a_whole_model(monkeypatch):
+    first, copy = answer(), shutil.copyfile
+    monkeypatch.setattr(shutil, "copyfile", lambda *paths: (copy(*paths), time.sleep(0.01)))
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda wait: (time.sleep(wait), export("model", "out", overwrite=True)), [0, 0.04, 0.08]))
+    assert answer("out") == first
+
+
+def test_an_export_that_cannot_run_names_its_source(monkeypatch):
+    export("model", "out")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(InputError, match=r"onnxruntime is not installed.*the model that out was exported from"):
+        Predictor.load("out")
 
 
 @pytest.mark.parametrize(
