@@ -7,7 +7,6 @@ The rows join this machine's file in results/engines/.
 """
 
 import argparse
-import os
 from pathlib import Path
 
 import torch
@@ -28,7 +27,6 @@ def main() -> None:
     parser.add_argument("--toolkit", action="append", default=[], metavar="NAME=PYTHON", help="PyABSA or SetFit")
     parser.add_argument("--work", type=Path, default=Path("runs/peers"), help="where the peers' models are kept")
     options = parser.parse_args()
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"  # or one thread would not be one
     cores = torch.get_num_threads()
 
     for name in options.measures:

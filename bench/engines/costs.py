@@ -1,10 +1,12 @@
 """The int8 engine against the torch engine: the time to start, memory, and what 8 bits cost in accuracy."""
 
+import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from bench.records import Row
 from bench.reviews import SETS, SIZES, made_up_reviews
@@ -35,7 +37,8 @@ def memory(model: str) -> Row:
         with tempfile.TemporaryDirectory() as folder:
             write_table(({"review": text} for text in made_up_reviews(count)), ["review"], Path(folder, "in.csv"))
             command = [*_PREDICT, model, f"{folder}/in.csv", "--engine", "int8", "--out", f"{folder}/out.csv"]
-            peaks[str(count)] = 1024 * int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command]))
+            measured = [sys.executable, "-c", PEAK_MEMORY, *command]
+            peaks[str(count)] = 1024 * int(subprocess.check_output(measured, env=os.environ | {"OMP_NUM_THREADS": "2"}))
     return {"peak_bytes": peaks}
 
 
@@ -45,9 +48,11 @@ def accuracy(model: str) -> Row:
         examples = read_all(data, ReadOptions(for_finding=True), "test")
         given = [example for example in examples if example.label is not None]
         scores = {name: score_examples(predictor, examples, data) for name, predictor in predictors.items()}
-        labels = [[answer.label for answer in predictor.predict(given)] for predictor in predictors.values()]
+        answers = list(zip(*(predictor.predict(given) for predictor in predictors.values()), strict=True))
+        shifts = [max(abs(p - other.probabilities[k]) for k, p in one.probabilities.items()) for one, other in answers]
         row[data] = {
             **{key: {name: getattr(own, key) for name, own in scores.items()} for key in ("accuracy", "span_f1")},
-            "same_labels": sum(one == other for one, other in zip(*labels, strict=True)) / len(given),
+            "same_labels": fmean(one.label == other.label for one, other in answers),
+            "shift": {"mean": fmean(shifts), "largest": max(shifts)},
         }
     return row

@@ -7,6 +7,11 @@
 #if defined(__AVX512VNNI__)
 using Vector = __m512i;
 inline Vector step(Vector sum, Vector a, Vector b, Vector) { return _mm512_dpbusd_epi32(sum, a, b); }
+#elif defined(__AVX512BW__)
+using Vector = __m512i;
+inline Vector step(Vector sum, Vector a, Vector b, Vector ones) {
+  return _mm512_add_epi32(sum, _mm512_madd_epi16(_mm512_maddubs_epi16(a, b), ones));
+}
 #elif defined(__AVXVNNI__)
 using Vector = __m256i;
 inline Vector step(Vector sum, Vector a, Vector b, Vector) { return _mm256_dpbusd_avx_epi32(sum, a, b); }

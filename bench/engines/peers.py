@@ -21,6 +21,7 @@ from bench.engines.fused_graph import fused_bert
 from charas_fast import read_examples
 
 os.environ["CI"] = "true"  # OpenVINO and NNCF then send no telemetry.
+os.environ["CT2_USE_EXPERIMENTAL_PACKED_GEMM"] = "1"  # CTranslate2 advises it; it acts where MKL is in use.
 
 Asked = str | tuple[str, str]
 Run = Callable[[Sequence[Encoding]], NDArray[np.float32]]  # from a batch to its pooled vectors
@@ -40,6 +41,7 @@ class Peer:
         self._run = RUNTIMES[runtime](encoder, folder, setting.streams, setting.threads)
 
     def pooled(self, asked: Sequence[Asked]) -> NDArray[np.float32]:
+        os.environ["TOKENIZERS_PARALLELISM"] = str(self.setting.streams * self.setting.threads > 1)
         encoded, size = self._tokenizer.encode_batch_fast(list(asked)), self.setting.batch_size
         order = sorted(range(len(encoded)), key=lambda at: -len(encoded[at]))
         batches = [[encoded[at] for at in order[first : first + size]] for first in range(0, len(order), size)]
@@ -53,6 +55,10 @@ class Peer:
     def predict(self, asked: Sequence[Asked]) -> list[int]:
         pooled = self.pooled(asked)
         return np.einsum("rc,lc->rl", pooled, _classifier(pooled.shape[1])).argmax(1).tolist()
+
+
+def sort_by_pieces(encoder: str, asked: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    return sorted(asked, key=lambda pair: len(_tokenizer(encoder).encode(*pair)))
 
 
 def agreement(peer: Peer, encoder: str) -> float:

@@ -1,5 +1,6 @@
 """The int8 engine and its peers, taking turns on the same work: text in, labels out."""
 
+import gc
 import json
 import os
 import subprocess
@@ -17,16 +18,13 @@ from unittest import mock
 import torch
 
 from bench.engines import workloads
-from bench.engines.peers import RUNTIMES, Peer, Setting, agreement
+from bench.engines.peers import RUNTIMES, Peer, Setting, agreement, sort_by_pieces
 from bench.jobs import forget_words
 from bench.records import Row
 from bench.report.engine_tables import OURS
 from bench.timing import seconds
 from charas_fast import Example, Predictor, read_examples
 from charas_fast.engines.int8.runtime import Dense
-
-_ROUNDS = 3
-_BATCH_SIZES = (8, 32, 96)
 
 Timer = Callable[[], float]
 
@@ -49,13 +47,17 @@ class Race:
     def is_small(self) -> bool:
         return self.config["hidden_size"] < 768
 
+    @property
+    def rounds(self) -> int:
+        return 3 if self.is_small else 2
+
     def sentences(self) -> Row:
         examples = workloads.restaurant(1 if self.is_small else 3)
         asked, texts = workloads.pairs(examples), list(dict.fromkeys(example.text for example in examples))
         peers = self._tuned(asked)
         timers = {OURS: partial(self._time, examples)} | _timers(peers, asked)
         others = {"torch engine": partial(self._time, examples, "torch")} | _timers(peers, texts, ", each text once")
-        row = _race(timers | others) | _about(examples, peers)
+        row = self._race(timers | others) | _about(examples, peers)
         cosines = {name: agreement(peer, self.encoder) for name, peer in peers.items()}
         return row | {"multiply_adds": self._count_multiply_adds(examples), "peak": _peak(), "cosines": cosines}
 
@@ -65,7 +67,9 @@ class Race:
         peers = self._tuned(whole)
         timers = {OURS: partial(self._time, examples)} | _timers(peers, whole)
         timers[f"{OURS}, whole texts"] = partial(self._time, examples, by_sentence=False)
-        return _race(timers | _timers(self._tuned(by_sentence), by_sentence, ", sentences")) | _about(examples, peers)
+        return self._race(timers | _timers(self._tuned(by_sentence), by_sentence, ", sentences")) | _about(
+            examples, peers
+        )
 
     def latency(self) -> Row:
         """Each contender has a run of texts to itself, so that its weights are as warm as a server's would be."""
@@ -76,15 +80,16 @@ class Race:
 
         timers: dict[str, Timer] = {OURS: lambda: typical(self._load().predict, examples)}
         for name in RUNTIMES:
-            peer = Peer(name, self.encoder, self.work, Setting(1, 1, self.threads))
+            choices = [Peer(name, self.encoder, self.work, Setting(1, 1, threads)) for threads in {1, self.threads}]
+            peer = min(choices, key=lambda peer: typical(peer.predict, workloads.pairs(examples[:15])))
             timers[name] = partial(typical, peer.predict, workloads.pairs(examples))
         timers["torch engine"] = lambda: typical(self._load("torch").predict, examples)
-        return _race(timers) | {"texts": len(examples)}
+        return self._race(timers) | {"texts": len(examples)}
 
     def toolkits(self, pythons: Mapping[str, str]) -> Row:
         """Each in the environment whose Python is given."""
         examples = workloads.restaurant(3 if self.is_small else 12)
-        times, about = {OURS: median(self._time(examples) for _ in range(_ROUNDS))}, {}
+        times, about = {OURS: median(self._time(examples) for _ in range(self.rounds))}, {}
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "examples.json")).write_text(json.dumps([vars(example) for example in examples]))
             for name, python in pythons.items():
@@ -95,6 +100,17 @@ class Race:
                 times[name], about[name] = found.pop("seconds") * len(examples) / found["answers"], found
         return {"seconds": times, "about": about, "aspects": len(examples)}
 
+    def _race(self, timers: Mapping[str, Timer]) -> Row:
+        """Each contender's best round: on a shared machine, noise only ever adds time."""
+        times = defaultdict(list)
+        for _ in range(self.rounds):
+            for name, timer in timers.items():
+                times[name].append(timer())
+        return {
+            "seconds": {name: min(rounds) for name, rounds in times.items()},
+            "slowest_seconds": {name: max(rounds) for name, rounds in times.items()},
+        }
+
     def _load(self, engine: str = "int8", by_sentence: bool | None = None) -> Predictor:
         """Ready, and with none of the texts or words to come in any cache."""
         torch.set_num_threads(self.threads)
@@ -102,22 +118,27 @@ class Race:
             predictor = Predictor.load(self.model, engine=engine, device="cpu", by_sentence=by_sentence)
         predictor.predict(read_examples("sample")[:1])
         forget_words()
+        gc.freeze()  # or each full collection would walk the objects of all the libraries that the race has loaded
         return predictor
 
     def _time(self, examples: Sequence[Example], engine: str = "int8", by_sentence: bool | None = None) -> float:
         return seconds(partial(self._load(engine, by_sentence).predict, examples))
 
     def _tuned(self, asked: Sequence[tuple[str, str]]) -> dict[str, Peer]:
-        """Each runtime at its best batch size and use of the threads, tried on the pairs of middling length."""
-        count = 192 if self.is_small else 96
-        middle = sorted(asked, key=lambda pair: len(pair[0]))[max(len(asked) - count, 0) // 2 :][:count]
+        """Each runtime at its best batch size and use of the threads.
+
+        They are tried on two runs of the sorted pairs, a short and a long, so that they pad as much as in the race.
+        """
+        count, sizes = (64, (2, 8, 32, 64)) if self.is_small else (16, (2, 8, 16))
+        ranked = sort_by_pieces(self.encoder, asked)
+        sample = [pair for at in (len(asked) // 4, 3 * len(asked) // 4) for pair in ranked[at - count // 2 :][:count]]
         uses, best = {(1, self.threads), (self.threads, 1)}, {}
         for name in RUNTIMES:
             peers, tried = {use: Peer(name, self.encoder, self.work, Setting(1, *use)) for use in uses}, []
-            for use, size in product(uses, _BATCH_SIZES):
+            for use, size in product(uses, sizes):
                 peers[use].setting = Setting(size, *use)
-                peers[use].predict(middle[:2])
-                tried.append((seconds(partial(peers[use].predict, middle)), size, use))
+                peers[use].predict(sample[:2])
+                tried.append((seconds(partial(peers[use].predict, sample)), size, use))
             _, size, use = min(tried)
             best[name], peers[use].setting = peers[use], Setting(size, *use)
         return best
@@ -137,18 +158,6 @@ class Race:
 
 def _timers(peers: Mapping[str, Peer], asked: Sequence[Any], suffix: str = "") -> dict[str, Timer]:
     return {name + suffix: partial(seconds, partial(peer.predict, asked)) for name, peer in peers.items()}
-
-
-def _race(timers: Mapping[str, Timer]) -> Row:
-    """Each contender's best round: on a shared machine, noise only ever adds time."""
-    times = defaultdict(list)
-    for _ in range(_ROUNDS):
-        for name, timer in timers.items():
-            times[name].append(timer())
-    return {
-        "seconds": {name: min(rounds) for name, rounds in times.items()},
-        "slowest_seconds": {name: max(rounds) for name, rounds in times.items()},
-    }
 
 
 def _about(examples: Sequence[Example], peers: Mapping[str, Peer]) -> Row:

@@ -14,11 +14,7 @@ ENCODERS = ("MiniLM", "bert-base")
 
 def headline(result: Rows) -> str:
     rows, lines = result["rows"], []
-    races = {
-        "sentences": "sentences, 1.9 aspects each",
-        "reviews": "whole reviews, 2.3 aspects each",
-        "latency": "one short text, one aspect",
-    }
+    races = {"sentences": "sentences", "reviews": "whole reviews", "latency": "one short text, one aspect"}
     for race, name in races.items():
         found = [rows[f"{race}/{encoder}/{threads}"] for encoder in ENCODERS for threads in (1, 2)]
         peers = " or ".join(sorted({_fastest(row) for row in found}))
@@ -90,8 +86,9 @@ def accuracy(rows: Rows) -> str:
         for data in ("laptop", "restaurant"):
             row = rows[f"accuracy/{encoder}"][data]
             cells = [f"{100 * row[key]['torch']:.1f} → {100 * row[key]['int8']:.1f}" for key in ("accuracy", "span_f1")]
-            lines.append([f"{encoder}, {data.title()}", *cells, f"{row['same_labels']:.1%}"])
-    return table(["fp32 → int8", "accuracy", "span F1", "labels the same"], lines)
+            shift = f"{row['shift']['mean']:.3f}, {row['shift']['largest']:.2f}"
+            lines.append([f"{encoder}, {data.title()}", *cells, f"{row['same_labels']:.1%}", shift])
+    return table(["fp32 → int8", "accuracy", "span F1", "labels the same", "probability's shift: mean, most"], lines)
 
 
 def _cases(race: str, rows: Rows) -> Iterator[tuple[str, Rows]]:

@@ -53,15 +53,15 @@ class TextBatchSampler:
         return len(self._plan)
 
     def __iter__(self) -> Iterator[list[int]]:
-        generator = random.Random(f"{self._seed}:{self._epoch}")
+        generator = random.Random(f"{self._seed}:{self._epoch}") if self._shuffle else None
         self._epoch += 1
         groups = self._groups
-        if self._shuffle:
+        if generator:
             groups = sorted(groups, key=lambda item: -item[0] * generator.uniform(1 - _JITTER, 1 + _JITTER))
         by_size = defaultdict(list)
         for _, group in reversed(groups):
             by_size[len(group)].append(group)
         batches = [[index for size in sizes for index in by_size[size].pop()] for sizes in self._plan]
-        if self._shuffle:
+        if generator:
             generator.shuffle(batches)
         yield from batches

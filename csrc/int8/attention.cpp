@@ -64,9 +64,8 @@ void int8::Kernels<set>::attend(Product x, Groups segments, int64_t heads, Out y
     for (int64_t head = 0; head < width; head += size) {
       for (int64_t i = 0; i < count; ++i) {
         const float *const key = rows[i] + width + head, *const value = key + width;
-        float* const kept = values[i];
         for (int64_t c = 0; c < size; ++c) keys[c][i] = key[c];
-        for_each_block<float>({0, size}, [=](int64_t c, auto lanes) { store(kept + c, load(value + c, lanes), lanes); });
+        std::memcpy(values[i], value, size * sizeof(float));
       }
       for (int64_t first = 0; first < count; first += kQueries) {
         float sums[kQueries];

@@ -83,6 +83,21 @@ py::tuple quantised(int64_t rows, int64_t columns, Kernel kernel, Input x, Array
   return py::make_tuple(bytes.array, ranges.array);
 }
 
+// An array as _cpu_kernels takes it: see Matrix in arguments.h.
+py::tuple as_matrix(Array array) {
+  const auto fields = [&](charas::Dtype dtype, int64_t rows, int64_t columns, int64_t stride) {
+    return py::make_tuple(reinterpret_cast<uintptr_t>(array.data()), int(dtype), rows, columns, stride);
+  };
+  if (array.ndim() != 1) {
+    const In x = view<float>("a matrix", array);
+    return fields(charas::Dtype::float32, x.rows, x.columns, x.stride);
+  }
+  const bool is_real = py::isinstance<py::array_t<float, py::array::c_style>>(array);
+  require(is_real || py::isinstance<py::array_t<int64_t, py::array::c_style>>(array), "a vector",
+          "must have adjacent float32 or int64 elements");
+  return fields(is_real ? charas::Dtype::float32 : charas::Dtype::int64, 1, array.size(), array.size());
+}
+
 template <InstructionSet set>
 void bind_if_supported(py::module_& parent, const char* name) {
   if (!charas::is_supported(set)) return;
@@ -135,6 +150,7 @@ void bind_if_supported(py::module_& parent, const char* name) {
 }  // namespace
 
 PYBIND11_MODULE(_int8_kernels, module) {
+  module.def("as_matrix", as_matrix);
 #ifdef CHARAS_HAS_AVX512
   bind_if_supported<InstructionSet::avx512>(module, "avx512");
 #endif

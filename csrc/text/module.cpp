@@ -88,7 +88,8 @@ class Matcher {
         if (!is_symbol(symbols[i]) || !is_symbol(symbols[j]) || !openings_.count(opening)) continue;
         for (int k = j + 1; k < std::min(j + 1 + reach_, count); ++k) {
           const int64_t whole = key(opening, symbols[k]);
-          if (!is_symbol(symbols[k]) || !wholes_.count(whole) || std::count(found.begin(), found.end(), whole)) continue;
+          if (!is_symbol(symbols[k]) || !wholes_.count(whole)) continue;
+          if (std::count(found.begin(), found.end(), whole)) continue;
           found.push_back(whole);
           visit(Triple{i, j, k});
         }

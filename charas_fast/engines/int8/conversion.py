@@ -20,9 +20,11 @@ from charas_fast.engines.torch_engine import TorchEngine
 from charas_fast.errors import InputError
 from charas_fast.models import CharAsCBert
 from charas_fast.models.pretrained import without_weight_bars
-from charas_fast.text.characters import MAX_CHARACTERS, SYMBOLS
+from charas_fast.text.characters import MAX_CHARACTERS, SYMBOLS, spell
+from charas_fast.text.packing import character_nodes
 
 _TYPICAL_TEXTS = 96
+_COMMON_PIECES = 32_000  # A vocabulary lists the commonest first.
 
 
 @torch.no_grad()
@@ -49,7 +51,9 @@ def convert(source: Path, folder: Path) -> None:
             "constructions": processor.settings.constructions,
         },
     }
-    np.save(folder / form.EMBEDDINGS, model.encoder.get_input_embeddings().weight.half().numpy())
+    tables = {"pieces": model.encoder.get_input_embeddings().weight.half().numpy(), **_common_spellings(model)}
+    for name, table in tables.items():
+        np.save(folder / form.TABLES[name], table)
     (folder / form.ARRAYS).write_bytes(save(writer.arrays))
     (folder / form.TOKENIZER).write_text(planner.featuriser.tokeniser.backend.to_str(), encoding="utf-8")
     settings["files"] = {file.name: file.stat().st_size for file in sorted(folder.iterdir())}
@@ -83,11 +87,23 @@ def _typical_inputs(model: CharAsCBert) -> dict[nn.Module, Tensor]:
     def note(layer: nn.Module, given: tuple[Tensor, ...]) -> None:
         inputs[layer] = given[0][is_real] if given[0].dim() == 3 else given[0]
 
-    for layer in model.modules():
-        if isinstance(layer, nn.Linear):
-            layer.register_forward_pre_hook(note)
+    hooks = [layer.register_forward_pre_hook(note) for layer in model.modules() if isinstance(layer, nn.Linear)]
     model.classifier.fuse(model.encode_words(**batch)[0], batch["layout"])
+    for hook in hooks:
+        hook.remove()
     return inputs
+
+
+def _common_spellings(model: CharAsCBert) -> form.Arrays:
+    """The words that are one common piece, sorted by their spelling, and CharGCM's vector of each."""
+    if model.classifier.char_gcm is None:
+        return {}
+    words, pieces = model.processor().planner.featuriser.words, range(min(len(model.tokenizer), _COMMON_PIECES))
+    spelt = {spell(word.spelling) for piece in pieces for word in words((piece,))}
+    spellings = sorted(spelling for spelling in spelt if 0 not in spelling)  # NumPy takes a zero for a string's end.
+    parts = (character_nodes(spellings[first : first + 1024]) for first in range(0, len(spellings), 1024))
+    vectors = [model.classifier.spell(*map(torch.from_numpy, nodes)).half() for nodes in parts]
+    return {"spellings": np.array(spellings, f"S{MAX_CHARACTERS}"), "spelling_vectors": torch.cat(vectors).numpy()}
 
 
 def _write_encoder(encoder: Any, writer: _Writer) -> dict[str, Any]:

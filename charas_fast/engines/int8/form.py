@@ -12,7 +12,9 @@ from charas_fast.errors import InputError
 from charas_fast.formats import check_version
 
 FORMAT_VERSION = 1
-SETTINGS, ARRAYS, EMBEDDINGS, TOKENIZER = "int8.json", "arrays.safetensors", "embeddings.npy", "tokenizer.json"
+SETTINGS, ARRAYS, TOKENIZER = "int8.json", "arrays.safetensors", "tokenizer.json"
+# The large tables are mapped, so that only the rows that occur take memory.
+TABLES = {"pieces": "embeddings.npy", "spellings": "spellings.npy", "spelling_vectors": "spelling_vectors.npy"}
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -39,8 +41,8 @@ class Int8Form:
     def arrays(self) -> Arrays:
         from safetensors.numpy import load_file
 
-        # The largest table is mapped, so that only the pieces that occur take memory.
-        return load_file(self.folder / ARRAYS) | {"pieces": np.asarray(np.load(self.folder / EMBEDDINGS, "r"))}
+        files = {name: self.folder / file for name, file in TABLES.items() if file in self.settings["files"]}
+        return load_file(self.folder / ARRAYS) | {name: np.asarray(np.load(file, "r")) for name, file in files.items()}
 
 
 def product_file(name: str) -> str:

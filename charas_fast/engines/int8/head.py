@@ -26,7 +26,7 @@ class Head:
         self._first, self._prior = runtime.dense("head.first"), runtime.dense("head.prior")
         self._birm = [runtime.dense(f"head.birm.{at}") for at in range(1, settings["birm_layers"])]
         self._graph = [runtime.dense(f"head.graph.{at}") for at in range(1, settings["graph_layers"])]
-        self.spellings = SpellingCache[Floats]()
+        self._rare_spellings = SpellingCache[Floats]()
 
     def fuse(self, words: Floats, texts: PackedTexts) -> Floats:
         """Each word's fused vector (Eq. 10), with the prior's hidden layer in the prior's place: `[words, 1800]`."""
@@ -35,24 +35,25 @@ class Head:
 
         # A module that is switched off counts as 1, and two that are as 0.
         has_characters = "graph.nodes" in arrays and len(words) > 0
-        attended = recurrent = np.broadcast_to(np.full(size, has_characters, np.float32), (len(words), size))
+        attended = recurrent = np.full((len(words), size), has_characters, np.float32)
         if "sam.gates" in arrays:
             sliced = projected[:, size : size + size // 2]
             attended = runtime.slice_attention(sliced, arrays["sam.gates"], texts.passage_offsets, self._slices)
         if "birm.u" in arrays:
             recurrent = self._recur(runtime.mix(projected[:, -size:], texts.sources, texts.source_weights), texts)
         if has_characters:
-            characters = np.array(self.spellings.vectors(texts.spellings, self._spell))
+            characters = self._characters(texts.spellings)
         else:
-            characters = np.broadcast_to(np.ones(size, np.float32), (len(texts.spellings), size))
+            characters = np.ones((len(texts.spellings), size), np.float32)
         return runtime.kernels.fuse(characters, texts.word_spellings, attended, recurrent, projected[:, :size])
 
     def pool(self, fused: Floats, a: Groups, b: Groups) -> Floats:
         """`u` and `v`: `[examples, 2, 1800]`."""
-        both = Groups(np.append(a.members, b.members), np.append(a.offsets, b.offsets[1:] + len(a.members)))
-        means, prior = self._runtime.mix(fused, both), slice(2 * self._size, None)
+        offsets = np.concatenate([a.offsets, b.offsets[1:] + len(a.members)])
+        means = self._runtime.mix(fused, Groups(np.concatenate([a.members, b.members]), offsets))
+        prior = slice(2 * self._size, None)
         means[:, prior] = self._prior(means[:, prior])
-        means[both.offsets[1:] == both.offsets[:-1]] = 0
+        means[offsets[1:] == offsets[:-1]] = 0
         return means.reshape(2, -1, means.shape[1]).swapaxes(0, 1)
 
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
@@ -70,6 +71,15 @@ class Head:
         for projection, u, norm in zip(self._birm, later_u, norms, strict=False):
             state += runtime.bi_indrnn(projection(runtime.kernels.norm(state, norm, _EPS)), u, texts.passage_offsets)
         return runtime.kernels.norm(state, norms[-1], _EPS)
+
+    def _characters(self, spellings: list[bytes]) -> Floats:
+        """Each spelling's vector. The conversion has computed those of common words."""
+        common = self._arrays["spellings"]
+        rows = common[:-1].searchsorted(np.array(spellings, common.dtype))
+        vectors = self._arrays["spelling_vectors"][rows].astype(np.float32)
+        if rare := [at for at, found in enumerate(common[rows].tolist()) if found != spellings[at]]:
+            vectors[rare] = self._rare_spellings.vectors([spellings[at] for at in rare], self._spell)
+        return vectors
 
     def _spell(self, spellings: list[bytes]) -> Floats:
         """Eq. 8-9. The first layer's input and the edges depend on symbols and positions alone, so they are tables."""

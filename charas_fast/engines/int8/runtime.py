@@ -11,7 +11,6 @@ from charas_fast.engines.protocol import Floats
 from charas_fast.extensions import choose_instruction_set, load_extension
 from charas_fast.text.packing import Groups, Indices
 
-_DTYPE_CODES = {"f": 0, "i": 4}  # float32 and int64, as in csrc/arguments.h
 _SLOPE, _EPS = 0.01, 1e-5  # the defaults of char_graph and slice_attention, which the head uses
 
 
@@ -30,6 +29,7 @@ class Runtime:
         extension: Any = load_extension("_int8_kernels")
         self.instruction_set = choose_instruction_set(extension)
         self.kernels = getattr(extension, self.instruction_set)
+        self._as_matrix = extension.as_matrix
         self._ops = getattr(load_extension("_cpu_kernels"), self.instruction_set)
         self.arrays, self._folder = form.arrays(), form.folder
 
@@ -54,10 +54,11 @@ class Runtime:
     def slice_attention(self, x: Floats, gates: Floats, offsets: Indices, slices: int) -> Floats:
         return self._run(self._ops.slice_attention_forward, x, gates, offsets, slices, _EPS, widening=2)
 
-    @staticmethod
-    def _run(kernel: Any, x: Floats, weights: Floats, offsets: Indices, *settings: float, widening: int = 1) -> Floats:
+    def _run(
+        self, kernel: Any, x: Floats, weights: Floats, offsets: Indices, *settings: float, widening: int = 1
+    ) -> Floats:
         y = np.empty((len(x), widening * x.shape[1]), np.float32)
-        kernel(1, _matrix(x), _matrix(weights), _matrix(offsets), _matrix(y), *settings)
+        kernel(1, *map(self._as_matrix, (x, weights, offsets, y)), *settings)
         return y
 
 
@@ -78,10 +79,3 @@ class Dense:
 
     def _multiply(self, rows: NDArray[np.uint8], ranges: Floats) -> Product:
         return Product(self._session.run(["sums"], {"rows": rows})[0], ranges, self._terms)
-
-
-def _matrix(values: NDArray[Any]) -> tuple[int, ...]:
-    """(address, dtype, rows, columns, row stride); a vector is one row."""
-    rows, columns = values.shape if values.ndim == 2 else (1, len(values))
-    stride = values.strides[0] // values.itemsize if values.ndim == 2 else columns
-    return values.ctypes.data, _DTYPE_CODES[values.dtype.kind], rows, columns, stride

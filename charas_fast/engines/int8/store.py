@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from charas_fast.arguments import argument
-from charas_fast.engines.int8.form import ARRAYS, EMBEDDINGS, FORMAT_VERSION, SETTINGS, TOKENIZER, Int8Form
+from charas_fast.engines.int8.form import ARRAYS, FORMAT_VERSION, SETTINGS, TABLES, TOKENIZER, Int8Form
 from charas_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -119,7 +119,7 @@ def _convert(source: Path, states: FileStates, folder: Path) -> None:
 def _own_files(folder: Path) -> set[str]:
     names = {file.name for file in folder.iterdir()}
     products = {name for name in names if name.startswith(("encoder.", "head.")) and name.endswith(".onnx")}
-    return products | (names & {SETTINGS, ARRAYS, EMBEDDINGS, TOKENIZER})
+    return products | (names & {SETTINGS, ARRAYS, TOKENIZER, *TABLES.values()})
 
 
 def _create(target: Path, write: Callable[[Path], None]) -> None:
