@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 # What is sorted by length together: enough to leave little padding, and little enough to stream.
 _CHUNK_EXAMPLES, _CHUNK_CHARACTERS = 2048, 1_000_000
-_ADVICE_CHARACTERS = 100_000  # A job this large would have paid for the conversion to int8.
+_ADVICE_CHARACTERS = 100_000  # about a thousand sentences
 
 
 @dataclass(frozen=True)
