@@ -2,8 +2,10 @@
 
 import re
 import reprlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any, NamedTuple
 
 from charas_fast.errors import InputError
 
@@ -25,12 +27,24 @@ def fold_label(label: str) -> str:
     return POLARITIES.get(label.lower(), label)
 
 
+class Opinion(NamedTuple):
+    """The words that give a judgement, and their place in the whole text."""
+
+    text: str
+    start: int
+    end: int
+
+
 @dataclass(frozen=True)
 class Example:
     """A text alone, a text and an aspect, or a pair of texts, with its label if that is known.
 
     `start` and `end` count characters, so that `text[start:end] == aspect`; given alone, they fill `aspect` in.
     An aspect without offsets need not occur in the text.
+
+    `opinions` are the words that give the label, each as `(text, start, end)` or `(start, end)`. None means that
+    opinions are not marked, and an empty list that there is none. With opinions and no aspect, the example is about
+    something that the text does not name. `category` is a class of aspects, such as "food quality".
     """
 
     text: str
@@ -39,6 +53,8 @@ class Example:
     end: int | None = None
     text_pair: str | None = None
     label: str | int | None = None
+    opinions: Sequence[Opinion] | None = None
+    category: str | None = None
 
     def __post_init__(self) -> None:
         _check_string("text", self.text)
@@ -54,6 +70,18 @@ class Example:
             _check_string("label", self.label)
         elif self.label is not None:
             self._store_integer("label", "a string or an integer")
+        if self.category is not None:
+            _check_string("category", self.category)
+        if self.opinions is not None:
+            self._store_opinions()
+
+    def _store_opinions(self) -> None:
+        if self.text_pair is not None:
+            raise InputError("an example takes opinions or a text_pair, not both")
+        if not isinstance(self.opinions, list | tuple):
+            raise InputError(f"opinions must be a list of (text, start, end), not {quote(self.opinions)}")
+        opinions = {_opinion(self.text, given) for given in self.opinions}
+        object.__setattr__(self, "opinions", tuple(sorted(opinions, key=lambda opinion: opinion[1:])))
 
     def _check_offsets(self) -> None:
         if self.start is None or self.end is None:
@@ -77,12 +105,30 @@ class Example:
 
 def is_bare(example: Example) -> bool:
     """Whether it is a text alone."""
-    return example.aspect is None and example.text_pair is None
+    return example.aspect is None and example.text_pair is None and not is_unnamed(example)
+
+
+def is_unnamed(example: Example) -> bool:
+    """Whether it is about an aspect that no words of the text name."""
+    is_judgement = bool(example.opinions) or (example.opinions is not None and example.label is not None)
+    return example.aspect is None and is_judgement
 
 
 def lacks_place(example: Example) -> bool:
     """Whether a reader found the aspect nowhere in its text."""
     return example.aspect is not None and example.start is None
+
+
+def _opinion(text: str, given: Any) -> Opinion:
+    is_span = isinstance(given, list | tuple) and len(given) in (2, 3)
+    if not is_span or any(isinstance(at, bool) or not isinstance(at, Integral) for at in given[-2:]):
+        raise InputError(f"an opinion must be (text, start, end) or (start, end), not {quote(given)}")
+    start, end = map(int, given[-2:])
+    if not 0 <= start < end <= len(text) or text[start:end].isspace():
+        raise InputError(f"the opinion from {start} to {end} marks no words of a text of {len(text)} characters")
+    if len(given) == 3 and given[0] != text[start:end]:
+        raise InputError(f"text[{start}:{end}] is {quote(text[start:end])}, not the opinion {quote(given[0])}")
+    return Opinion(text[start:end], start, end)
 
 
 def _check_string(field: str, value: object) -> None:

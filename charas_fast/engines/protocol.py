@@ -28,6 +28,7 @@ class ModelTraits:
     finds_aspects: bool
     by_sentence: bool
     width: int  # of u and v
+    finds_opinions: bool = False
 
 
 class TaggedTexts(NamedTuple):

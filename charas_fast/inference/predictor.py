@@ -11,7 +11,7 @@ import numpy as np
 
 from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
-from charas_fast.data.example import Example, quote
+from charas_fast.data.example import Example, Opinion, quote
 from charas_fast.engines.choice import open_engine, suits_int8
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
@@ -34,7 +34,11 @@ _ADVICE_CHARACTERS = 100_000  # about a thousand sentences
 
 @dataclass(frozen=True)
 class Prediction:
-    """The most probable label, every label's probability, and what was asked."""
+    """The most probable label, every label's probability, and what was asked.
+
+    `opinions` are the words that give the label, from a model that finds them; from any other it is None. An opinion
+    about nothing that the text names has no `aspect`, `start` or `end`.
+    """
 
     label: str
     probabilities: dict[str, float]
@@ -43,6 +47,7 @@ class Prediction:
     start: int | None = None
     end: int | None = None
     text_pair: str | None = None
+    opinions: list[Opinion] | None = None
 
 
 class Predictor:
@@ -124,6 +129,11 @@ class Predictor:
     def finds_aspects(self) -> bool:
         """Whether `find` works."""
         return self.engine.traits.finds_aspects
+
+    @property
+    def finds_opinions(self) -> bool:
+        """Whether its predictions have `opinions`."""
+        return self.engine.traits.finds_opinions
 
     def predict(self, examples: Iterable[Example | str]) -> list[Prediction]:
         """One prediction an example, in order. A string is a whole text, with no aspect."""

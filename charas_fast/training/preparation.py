@@ -60,8 +60,14 @@ class Data:
 def fingerprint(*parts: Sequence[Example]) -> str:
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(ascii([tuple(vars(example).values()) for example in part]).encode())
+        digest.update(ascii([_values(example) for example in part]).encode())
     return digest.hexdigest()
+
+
+def _values(example: Example) -> tuple[object, ...]:
+    """Format 1 knew no opinions or categories, and its stopped runs must find their hash again."""
+    values = tuple(vars(example).values())
+    return values[:6] if values[6:] == (None, None) else values
 
 
 def make_accelerator(recipe: Recipe) -> Accelerator:
