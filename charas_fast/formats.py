@@ -8,7 +8,7 @@ from typing import Any
 from charas_fast.errors import InputError, first_line
 
 MODEL_TYPE = "charas-cbert"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_version(saved: object, newest: int, source: object) -> None:

@@ -35,6 +35,9 @@ class Head(nn.Module):
         self.readout = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(features, labels))
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
 
+    def take_form(self, config: Any) -> None:
+        """A baseline has one form."""
+
 
 class MarkedWords(nn.Module):
     """Each example's own copy of its text's words, with a learned vector added to those of its aspect."""

@@ -34,7 +34,7 @@ class ModelTraits:
 class TaggedTexts(NamedTuple):
     """A batch that has been read, and that can still be asked about."""
 
-    tag_logits: Floats  # [words, 3]
+    tag_logits: Floats  # [words, 3], or from a model that finds opinions, the numbers of text/opinions.py
     # From each aspect's passage, and its words, to logits `[aspects, labels]`.
     score: Callable[[Indices, Groups], Floats]
 

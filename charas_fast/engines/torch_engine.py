@@ -62,6 +62,7 @@ class TorchEngine:
             finds_aspects=config.finds_aspects,
             by_sentence=config.by_sentence,
             width=3 * config.head_size,
+            finds_opinions=config.finds_opinions,
         )
 
     @property
@@ -92,7 +93,7 @@ class TorchEngine:
         head = self.model.classifier
         u, v = torch.from_numpy(pooled).to(head.readout.weight).unbind(1)
         with self._inference():
-            return _on_host(head.classify(u, v, u.new_tensor(has_b)))
+            return _on_host(head.classify(u, v, torch.from_numpy(has_b).to(u.device)))
 
     def probabilities(self, logits: Floats) -> list[list[float]]:
         return torch.from_numpy(logits).softmax(1).tolist()
@@ -104,7 +105,8 @@ class TorchEngine:
         owners, members, offsets = (torch.from_numpy(values).to(fused.device) for values in (passages, *words))
         with self._inference():
             u = mean_over(fused, torch.arange(len(fused), device=fused.device), passage_offsets)[owners]
-            return _on_host(self.model.classifier.classify(u, mean_over(fused, members, offsets), u.new_ones(len(u))))
+            v = mean_over(fused, members, offsets)
+            return _on_host(self.model.classifier.classify(u, v, torch.ones_like(owners, dtype=torch.bool)))
 
     def _fuse(self, inputs: Any) -> Tensor:
         return self.model.classifier.fuse(self.model.encode_words(**inputs)[0], inputs["layout"])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from charas_fast.arguments import argument
 from charas_fast.data import Example
 from charas_fast.data.aspects import locate
-from charas_fast.data.example import lacks_place, quote
+from charas_fast.data.example import is_unnamed, lacks_place, quote
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 
@@ -18,7 +18,9 @@ _HAS = {"aspect": "has an aspect", "pair": "has a text_pair", "text": "has no as
 
 
 def task_of(example: Example) -> str:
-    return "aspect" if example.aspect is not None else "text" if example.text_pair is None else "pair"
+    if example.aspect is not None or is_unnamed(example):
+        return "aspect"
+    return "text" if example.text_pair is None else "pair"
 
 
 def common_task(examples: Iterable[Example], source: str) -> str:

@@ -14,6 +14,7 @@ _MODULES = {  # The first of each is the paper's.
     "recurrence": ("birm", "bilstm", "rnn", "none"),
     "characters": ("chargcm", "charcnn", "none"),
 }
+_FORMS = {"fusion": ("product", "gate"), "readout": ("text", "aspect")}  # The paper's, then that of new models.
 
 
 class CharAsCBertConfig(PreTrainedConfig):
@@ -36,7 +37,12 @@ class CharAsCBertConfig(PreTrainedConfig):
     constructions: list[str] | None = None
     by_sentence: bool = False  # It learnt from single sentences, so Predictor gives it a review one sentence at a time.
     finds_aspects: bool = False
+    finds_opinions: bool = False
+    reads_emoji: bool = False
 
+    fusion: str | None = None  # None: "gate", or in format 1, the paper's "product"
+    readout: str | None = None  # None: "aspect", or in format 1, the paper's "text"
+    quiet_start: bool = True
     head_size: int = 600  # of each module's output
     attention: str = "sam"
     recurrence: str = "birm"
@@ -57,7 +63,10 @@ class CharAsCBertConfig(PreTrainedConfig):
         elif isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         check_choices(self.pairing, self.tagger)
-        for name, choices in _MODULES.items():
+        for name, (old, new) in _FORMS.items():
+            if getattr(self, name) is None:
+                setattr(self, name, old if self.format_version == 1 else new)
+        for name, choices in (_MODULES | _FORMS).items():
             if getattr(self, name) not in choices:
                 raise InputError(f"unknown {name} {getattr(self, name)!r}; choose from {', '.join(choices)}")
         if min(self.birm_layers, self.graph_layers) < 1:
@@ -65,6 +74,8 @@ class CharAsCBertConfig(PreTrainedConfig):
             raise InputError(f"birm_layers and graph_layers must be at least 1, got {got}")
         if self.finds_aspects and self.pairing not in (None, "span"):
             raise InputError(f'only the pairing "span" can find aspects, got {self.pairing!r}')
+        if self.finds_opinions and not self.finds_aspects:
+            raise InputError("a model that finds opinions finds aspects too; set finds_aspects")
         if self.constructions is not None:
             self.constructions = list(self.constructions)
         if min(self.head_size, self.slices) < 1 or self.head_size % (2 * self.slices):
@@ -76,13 +87,18 @@ class CharAsCBertConfig(PreTrainedConfig):
         """An encoder's config.json becomes that of a fresh model over it."""
         found, options = super().get_config_dict(*args, **options)
         if found.get("model_type", MODEL_TYPE) != MODEL_TYPE:
-            found = {"model_type": MODEL_TYPE, "encoder_config": found}
-        return found, options
+            return {"model_type": MODEL_TYPE, "encoder_config": found}, options
+        return found and {"format_version": 1, **found}, options
 
     # What scripts read from any encoder's configuration.
     hidden_size = property(attrgetter("encoder_config.hidden_size"))
     vocab_size = property(attrgetter("encoder_config.vocab_size"))
     max_position_embeddings = property(attrgetter("encoder_config.max_position_embeddings"))
+
+
+def reads_aspect_alone(config: CharAsCBertConfig) -> bool:
+    """Whether a label is read from the aspect's words alone. Only under "span" have they all seen their text."""
+    return config.readout == "aspect" and config.pairing == "span"
 
 
 def label_names(config: PreTrainedConfig) -> tuple[str, ...]:

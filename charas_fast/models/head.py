@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, embedding_bag
 
-from charas_fast.models.configuration import CharAsCBertConfig, label_names
+from charas_fast.models.configuration import CharAsCBertConfig, label_names, reads_aspect_alone
 from charas_fast.models.inputs import HeadInputs
 from charas_fast.models.stand_ins import CharCNN, PlainAttention, RecurrentStack
 from charas_fast.nn import BiIndRNN, CharGCM, PositionCoding, SliceAttention
+from charas_fast.text import opinions
 from charas_fast.text.characters import MAX_CHARACTERS, SYMBOLS
 from charas_fast.text.spans import TAGS
 
@@ -20,6 +21,23 @@ def mean_over(rows: Tensor, members: Tensor, offsets: Tensor) -> Tensor:
     Unlike indexing, `embedding` and `embedding_bag` have a deterministic backward pass on every device.
     """
     return embedding_bag(members, rows, offsets, mode="mean", include_last_offset=True)
+
+
+class QuietLinear(nn.Linear):
+    """Starts near zero, so that its first gradients do not undo what the encoder knows."""
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=1e-3)
+        nn.init.zeros_(self.bias)
+
+
+class OpinionLinear(QuietLinear):
+    """Gives each word the numbers of text/opinions.py. At first it takes every span for unlikely."""
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.constant_(self.bias[opinions.SPANS], -1.0)
+        nn.init.normal_(self.weight[opinions.QUERY.start :], std=0.5 * self.in_features**-0.5)
 
 
 class CharAsHead(nn.Module):
@@ -38,9 +56,17 @@ class CharAsHead(nn.Module):
         self.birm: Any = _recurrence(config, word_size)
         self.prior = nn.Sequential(nn.Linear(word_size, size), nn.GELU(), nn.Linear(size, size))
         self.dropout = nn.Dropout(config.dropout)
-        self.readout = nn.Linear(9 * size, len(label_names(config)))
-        self.finder: Any = nn.Linear(3 * size, len(TAGS)) if config.finds_aspects else None
+        linear = QuietLinear if config.quiet_start else nn.Linear
+        self.readout = linear(9 * size, len(label_names(config)))
+        self.finder: Any = None
+        if config.finds_aspects:
+            self.finder = OpinionLinear(3 * size, opinions.WIDTH) if config.finds_opinions else linear(3 * size, len(TAGS))
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
+        self.take_form(config)
+
+    def take_form(self, config: CharAsCBertConfig) -> None:
+        """Follow the settings that change no weight's shape, and that a model may learn after it is made."""
+        self.is_gated, self.reads_aspect_alone = config.fusion == "gate", reads_aspect_alone(config)
 
     def forward(self, words: Tensor, layout: HeadInputs) -> Tensor:
         """Turn word vectors `[words, D]` into logits `[examples, labels]`."""
@@ -50,7 +76,7 @@ class CharAsHead(nn.Module):
         return self.classify(*self.pool(fused, layout), has_b=layout.b_offsets.diff() > 0)
 
     def tag(self, fused: Tensor) -> Tensor:
-        """Each word's logits for being outside an aspect, its beginning, or inside it: `[words, 3]`."""
+        """Each word's logits for its tag (text/spans.py), or with opinions, its numbers (text/opinions.py)."""
         return self.finder(self.dropout(fused))
 
     def pool(self, fused: Tensor, layout: HeadInputs) -> tuple[Tensor, Tensor]:
@@ -59,6 +85,8 @@ class CharAsHead(nn.Module):
 
     def classify(self, u: Tensor, v: Tensor, has_b: Tensor) -> Tensor:
         """Eq. 11. Without a B, only u's third of the readout is in play."""
+        if self.reads_aspect_alone:
+            return self.readout(self.dropout(torch.cat([u * ~has_b[:, None], v, torch.zeros_like(v)], dim=1)))
         return self.readout(self.dropout(torch.cat([u, v, (u - v).abs() * has_b[:, None]], dim=1)))
 
     def fuse(self, words: Tensor, layout: HeadInputs) -> Tensor:
@@ -77,7 +105,8 @@ class CharAsHead(nn.Module):
         self, node_symbols: Tensor, node_positions: Tensor, characters: Tensor, character_offsets: Tensor
     ) -> Tensor:
         """One vector for each distinct spelling (Eq. 8-9): `[spellings, 600]`."""
-        return self.char_gcm(self.character_nodes(node_symbols, node_positions), character_offsets, characters)
+        vectors = self.char_gcm(self.character_nodes(node_symbols, node_positions), character_offsets, characters)
+        return 1 + vectors if self.is_gated else vectors
 
     def _spellings(self, layout: HeadInputs) -> Tensor:
         if layout.spelling_vectors is not None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from charas_fast.models.opinion_loss import OpinionTargets
 from charas_fast.text.packing import PackedTexts, character_nodes
 from charas_fast.text.settings import TextSettings
 
@@ -42,6 +43,7 @@ class HeadInputs:
     settings: TextSettings
 
     aspect_tags: Tensor | None = None  # [words], to learn finding aspects from; see text/spans.py
+    opinion_targets: OpinionTargets | None = None  # in their place, for a model that finds opinions
 
     # Results that the caller already has, and that the model then does not compute.
     word_vectors: Tensor | None = None  # [words, D], from a frozen encoder
@@ -49,8 +51,11 @@ class HeadInputs:
 
     def to(self, *args: Any, **kwargs: Any) -> "HeadInputs":
         """Move every tensor, as `Tensor.to` does."""
-        moved = {name: value.to(*args, **kwargs) for name, value in vars(self).items() if isinstance(value, Tensor)}
-        return replace(self, **moved)  # type: ignore[arg-type]
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        moved: dict[str, Any] = {name: value.to(*args, **kwargs) for name, value in tensors.items()}
+        if self.opinion_targets is not None:
+            moved["opinion_targets"] = OpinionTargets(*(value.to(*args, **kwargs) for value in self.opinion_targets))
+        return replace(self, **moved)
 
 
 def as_tensors(texts: PackedTexts, padding: int, settings: TextSettings) -> dict[str, Any]:

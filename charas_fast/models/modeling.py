@@ -19,6 +19,7 @@ from charas_fast.models.configuration import CharAsCBertConfig
 from charas_fast.models.encoder import build_encoder, embed_alphabet, load_encoder, refuse_missing
 from charas_fast.models.head import CharAsHead, mean_over
 from charas_fast.models.inputs import HeadInputs
+from charas_fast.models.opinion_loss import opinion_loss
 from charas_fast.models.pretrained import HUB_OPTIONS, load_tokenizer, position_limit, read_config
 from charas_fast.models.processor import CharAsProcessor
 from charas_fast.models.text_settings import (
@@ -104,7 +105,7 @@ class CharAsCBert(PreTrainedModel):
         words, encoded = layout.word_vectors, BaseModelOutput()
         if words is None:
             words, encoded = self.encode_words(input_ids, attention_mask, layout, token_type_ids, **encoder_options)
-        if (tags := layout.aspect_tags) is None:
+        if layout.aspect_tags is None and layout.opinion_targets is None:
             output = SequenceClassifierOutput(
                 None, self.classifier(words, layout), encoded.hidden_states, encoded.attentions
             )
@@ -112,7 +113,7 @@ class CharAsCBert(PreTrainedModel):
             fused = self.classifier.fuse(words, layout)
             output = TaggedOutput(None, self.classifier.judge(fused, layout), tag_logits=self.classifier.tag(fused))
         if labels is not None:
-            output = replace(output, loss=self._whole_loss(output, labels, tags, num_items_in_batch))
+            output = replace(output, loss=self._whole_loss(output, labels, layout, num_items_in_batch))
         return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()
 
     @property
@@ -200,6 +201,7 @@ class CharAsCBert(PreTrainedModel):
             return
         adopt_settings(self.config, layout)
         if not self._is_stamped:
+            self.classifier.take_form(self.config)
             self.classifier.stamp.copy_(torch.tensor(stamp_of(self.config)))
             self._is_stamped = True
 
@@ -229,6 +231,7 @@ class CharAsCBert(PreTrainedModel):
 
     def _read_stamp(self, _: Any) -> None:
         adopt_stamp(self.config, self.classifier.stamp.tolist())
+        self.classifier.take_form(self.config)
         self._is_stamped = False
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -236,12 +239,15 @@ class CharAsCBert(PreTrainedModel):
         if callable(reset := getattr(module, "reset_parameters", None)):
             reset()
 
-    def _whole_loss(self, output: Any, labels: Tensor, tags: Tensor | None, num_examples: Tensor | int | None) -> Any:
+    def _whole_loss(self, output: Any, labels: Tensor, layout: HeadInputs, num_examples: Tensor | int | None) -> Any:
         loss = self._loss(output.logits, labels.to(output.logits.device), num_examples)
-        if tags is None:
+        if layout.opinion_targets is not None:
+            misses = opinion_loss(output.tag_logits, layout.opinion_targets)
+        elif layout.aspect_tags is not None:
+            misses = self.tag_weight * cross_entropy(output.tag_logits.float(), layout.aspect_tags, reduction="none").sum()
+        else:
             return loss
-        misses = cross_entropy(output.tag_logits.float(), tags, reduction="none").sum()
-        return loss + self.tag_weight * misses / (len(labels) if num_examples is None else num_examples)
+        return loss + misses / (len(labels) if num_examples is None else num_examples)
 
     def _loss(self, logits: Tensor, labels: Tensor, num_examples: Tensor | int | None) -> Tensor:
         config = self.config

@@ -38,6 +38,8 @@ class CharAsProcessor:
         constructions: patterns such as "CC -1 NP -1 .", or a file of them; by default the shipped inventory.
         max_length: the most pieces that the encoder takes; by default the tokenizer's limit. A longer text is read
             in a window around each aspect, or with no aspect, in windows that cover it.
+        wide_windows: read a longer text in runs of sentences that fill the encoder, as models that find opinions do.
+        reads_emoji: read an emoji that judges as an English word.
     """
 
     def __init__(
@@ -49,6 +51,8 @@ class CharAsProcessor:
         tagger: str = "lexicon",
         constructions: Iterable[str] | str | os.PathLike[str] | None = None,
         max_length: int | None = None,
+        wide_windows: bool = False,
+        reads_emoji: bool = False,
     ) -> None:
         if not getattr(tokenizer, "is_fast", False):
             raise InputError(f"the processor needs a fast tokenizer, got {type(tokenizer).__name__}")
@@ -60,13 +64,13 @@ class CharAsProcessor:
             constructions = read_constructions(constructions)
         inventory = Inventory(constructions)
         names = None if labels is None else tuple(map(str, labels))
-        self.settings = TextSettings(pairing, tagger, inventory.constructions, names)
+        self.settings = TextSettings(pairing, tagger, inventory.constructions, names, wide_windows, reads_emoji)
         self._label_ids = {name: number for number, name in enumerate(names or ())}
         limit = min(max_length or tokenizer.model_max_length, tokenizer.model_max_length)
         if limit < 8:
             raise InputError(f"max_length must be at least 8 pieces, got {limit}")
         featuriser = Featuriser(Tokeniser.of(tokenizer), tagger, inventory)
-        self.planner = Planner(featuriser, Template.of(tokenizer), pairing, limit)
+        self.planner = Planner(featuriser, Template.of(tokenizer), pairing, limit, wide_windows)
         self.tokenizer = tokenizer
 
     @classmethod
@@ -88,7 +92,8 @@ class CharAsProcessor:
         saved: dict[str, Any] = {}
         if config["model_type"] == MODEL_TYPE:
             names = config["id2label"]
-            saved = {key: config.get(key) for key in ("pairing", "tagger", "constructions")}
+            saved = {key: config.get(key) for key in ("pairing", "tagger", "constructions", "reads_emoji")}
+            saved["wide_windows"] = config.get("finds_opinions")
             saved["labels"] = [names[number] for number in sorted(names, key=int)]
             config = config["encoder_config"]
         given = {"labels": labels, "pairing": pairing, "tagger": tagger, "constructions": constructions}

@@ -11,12 +11,15 @@ from charas_fast.text.constructions import shipped_constructions
 from charas_fast.text.settings import PAIRINGS, TextSettings, default_pairing
 from charas_fast.text.tags import TAGGERS
 
+_GATE, _ASPECT_READOUT = 16, 32  # the head's form, as bits above the pairing in a stamp; format 1 has neither
+
 
 def settings_of(config: CharAsCBertConfig) -> TextSettings:
     """How the model reads texts, with the defaults for what a fresh one leaves open."""
     constructions = shipped_constructions() if config.constructions is None else tuple(config.constructions)
     pairing = config.pairing or default_pairing(has_places=False)  # A plain batch has no offsets.
-    return TextSettings(pairing, config.tagger or "lexicon", constructions, label_names(config))
+    tagger, labels = config.tagger or "lexicon", label_names(config)
+    return TextSettings(pairing, tagger, constructions, labels, config.finds_opinions, config.reads_emoji)
 
 
 def check_settings(config: CharAsCBertConfig, settings: TextSettings) -> None:
@@ -51,14 +54,19 @@ def stamp_of(config: CharAsCBertConfig) -> list[int]:
     """The settings as three numbers, for weights that travel without their configuration, as a PEFT adapter's do."""
     settings = settings_of(config)
     checksum = zlib.crc32("\n".join(settings.constructions).encode())
-    return [1 + PAIRINGS.index(settings.pairing), 1 + TAGGERS.index(settings.tagger), checksum]
+    form = _GATE * (config.fusion == "gate") + _ASPECT_READOUT * (config.readout == "aspect")
+    return [form + 1 + PAIRINGS.index(settings.pairing), 1 + TAGGERS.index(settings.tagger), checksum]
 
 
 def adopt_stamp(config: CharAsCBertConfig, stamp: list[int]) -> None:
     """Take the settings of weights that were just loaded. Untrained ones have a stamp of zeros."""
     if not any(stamp):
         return
-    config.pairing, config.tagger = PAIRINGS[stamp[0] - 1], TAGGERS[stamp[1] - 1]
+    config.pairing, config.tagger = PAIRINGS[stamp[0] % _GATE - 1], TAGGERS[stamp[1] - 1]
+    config.fusion = "gate" if stamp[0] & _GATE else "product"
+    config.readout = "aspect" if stamp[0] & _ASPECT_READOUT else "text"
+    if stamp[0] > _GATE:
+        config.format_version = max(config.format_version, 2)
     if stamp != stamp_of(config):
         raise InputError("these weights were trained with other constructions; pass them as constructions=")
     config.constructions = list(settings_of(config).constructions)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from charas_fast.data import Example
 from charas_fast.data.aspects import find_candidates, locate
-from charas_fast.data.example import quote
+from charas_fast.data.example import is_unnamed, quote
 from charas_fast.errors import InputError
+from charas_fast.text.editing import judged_span
 from charas_fast.text.featuriser import Featuriser
 from charas_fast.text.mentions import pieces_at, pieces_spelling
 from charas_fast.text.plans import PAIRED, SINGLE, EncoderRow, Plan, count_words
@@ -39,6 +40,7 @@ class Planner:
     template: Template
     pairing: str
     max_length: int
+    wide_windows: bool = False
 
     def plan(self, example: Example) -> Plan:
         return self.plan_tokenised(self.tokenise(example))
@@ -47,6 +49,8 @@ class Planner:
         if not isinstance(example, Example):
             raise InputError(f"expected an Example, such as Example(text, aspect), got {quote(example)}")
         place = quote(example.text)
+        if is_unnamed(example):
+            example = Example(example.text, None, *judged_span(example) or ())
         if self.pairing == "span" and example.text_pair is not None:
             raise InputError(f'the pairing "span" takes aspects; for the pair {place} use "joint"')
         pieces, spans = self.featuriser.tokenise(example.text)
@@ -104,8 +108,10 @@ class Planner:
             return example
         if len(aspect) > room:
             raise InputError(f"the aspect in {place} has {len(aspect)} pieces, more than the encoder has room for")
-        size = min(room, max(ASPECT_WINDOW, len(aspect)))
-        window = window_around(aspect, self.featuriser.words(text), len(text), size)
+        words = self.featuriser.words(text)
+        wide = cover(words, len(text), room, at_stops=True) if self.wide_windows else []
+        window = next((window for window in wide if window.start <= aspect.start and aspect.stop <= window.stop), None)
+        window = window or window_around(aspect, words, len(text), min(room, max(ASPECT_WINDOW, len(aspect))))
         return TokenisedExample(
             text[window], second, range(aspect.start - window.start, aspect.stop - window.start), place
         )
@@ -123,7 +129,8 @@ class Planner:
     def _windows(self, pieces: Pieces, room: int) -> list[Pieces]:
         if len(pieces) <= room:
             return [pieces]
-        return [pieces[window] for window in cover(self.featuriser.words(pieces), len(pieces), room)]
+        windows = cover(self.featuriser.words(pieces), len(pieces), room, at_stops=self.wide_windows)
+        return [pieces[window] for window in windows]
 
 
 def _plan_joint(rows: Sequence[EncoderRow]) -> Plan:

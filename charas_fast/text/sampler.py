@@ -26,7 +26,7 @@ class TextBatchSampler:
         by_text = defaultdict(list)
         for index, plan in enumerate(plans):
             by_text[plan.rows[0][0].pieces].append(index)
-        groups = [group[at : at + batch_size] for group in by_text.values() for at in range(0, len(group), batch_size)]
+        groups = [part for group in by_text.values() for part in _parted(group, plans, batch_size, max_pieces)]
         measured = []  # (the longest row, the number of rows, the examples)
         for group in groups:
             lengths = [sum(map(len, row_key(row))) for row in distinct_rows(plans[index] for index in group)]
@@ -65,3 +65,11 @@ class TextBatchSampler:
         if generator:
             generator.shuffle(batches)
         yield from batches
+
+
+def _parted(group: list[int], plans: Sequence[Plan], batch_size: int, max_pieces: float) -> list[list[int]]:
+    """A text's examples in parts that fit a batch. Where each has rows of its own, fewer fit."""
+    if len(group) > 1 and max_pieces < math.inf and len(distinct_rows(plans[index] for index in group)) > 1:
+        most = max(sum(len(passage.pieces) for row in plans[index].rows for passage in row) for index in group)
+        batch_size = min(batch_size, max(1, int(max_pieces // max(most, 1))))
+    return [group[at : at + batch_size] for at in range(0, len(group), batch_size)]

@@ -21,6 +21,8 @@ class TextSettings:
     tagger: str
     constructions: tuple[str, ...]
     labels: tuple[str, ...] | None
+    wide_windows: bool = False
+    reads_emoji: bool = False
 
     def __post_init__(self) -> None:
         check_choices(self.pairing, self.tagger)

@@ -17,8 +17,8 @@ def tags_of(examples: Sequence[Example], plans: Sequence[Plan], planner: Planner
     """The tags of each passage that the plans read. A text's examples are taken to name all of its aspects."""
     tokenised = [planner.tokenise(example) for example in examples]
     aspects: dict[Pieces, list[range]] = defaultdict(list)
-    for example in tokenised:
-        aspects[example.text] += [example.aspect] if example.aspect else []
+    for given, example in zip(examples, tokenised, strict=True):
+        aspects[example.text] += [example.aspect] if example.aspect and given.aspect else []
     tags = {}
     for example, plan in zip(tokenised, plans, strict=True):
         shift = planner.pieces_skipped(example)

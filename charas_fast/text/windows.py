@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from charas_fast.text.words import Word
 
+STOPS = frozenset(".!?")
 _START = attrgetter("start")
 
 
@@ -17,11 +18,17 @@ def window_around(aspect: range, words: Sequence[Word], length: int, size: int) 
     return slice(words[first].start if first < len(words) and words[first].start <= aspect.start else start, end)
 
 
-def cover(words: Sequence[Word], length: int, size: int) -> list[slice]:
-    """Consecutive windows of at most `size` pieces that hold all `length` of them."""
+def cover(words: Sequence[Word], length: int, size: int, *, at_stops: bool = False) -> list[slice]:
+    """Consecutive windows of at most `size` pieces that hold all `length` of them.
+
+    With `at_stops`, one ends with a sentence if any ends in its second half.
+    """
     windows, start = [], 0
     while start < length:
         end = _cut_before(start + size, start + 1, words, length)
+        if at_stops and end < length:
+            later = words[bisect_left(words, start + size // 2, key=_START) : bisect_left(words, end, key=_START)]
+            end = next((word.end for word in reversed(later) if word.spelling in STOPS and word.end <= end), end)
         windows.append(slice(start, end))
         start = end
     return windows

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NoReturn
 
 import torch
@@ -14,13 +14,16 @@ from torch import Tensor
 
 from charas_fast.arguments import argument
 from charas_fast.errors import InputError
-from charas_fast.inference.metrics import Scores, score
+from charas_fast.inference.metrics import Scores, score, score_matches
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import label_names
+from charas_fast.models.opinion_loss import OpinionTargets
 from charas_fast.nn.loss import NO_LABEL
 from charas_fast.terminal import track
+from charas_fast.text.opinions import Links, likeliest_links
 from charas_fast.text.plans import Plan, distinct_rows
 from charas_fast.text.spans import likeliest_tags, spans_of
+from charas_fast.text.template import Pieces
 from charas_fast.training.averaging import WeightAverage
 from charas_fast.training.batches import Batches, ProcessBatch
 from charas_fast.training.frozen import FrozenWords
@@ -88,21 +91,18 @@ class Loop:
     def validate(self, batches: Batches) -> Scores:
         self._model.eval()
         answers: list[tuple[int, list[float]]] = []  # (the true label, the logits)
-        spans: list[tuple[set[Any], set[Any]]] = []  # each passage's true aspects, and those found
+        marks: list[tuple[Pieces, Links, Links]] = []  # what each passage truly says, and what was found in it
         for part in self._parts(batches, 0, "validating"):
             output = self._forward(part)
             answers += zip(part.label_ids, output.logits.tolist(), strict=True)
-            spans += _spans(part, output.tag_logits) if part.tags else []
+            marks += self._found(part, output.tag_logits.float().cpu()) if part.marks else []
         answers = [answer for answer in gather_object(answers) if answer[0] != NO_LABEL]
         if not all(math.isfinite(sum(logits)) for _, logits in answers):
             self._stop("the logits on validation data are not finite")
         labels = label_names(self._model.config)
         predicted = [labels[logits.index(max(logits))] for _, logits in answers]
         scores = score([labels[true] for true, _ in answers], predicted, labels)
-        if not self._recipe.find_aspects:
-            return scores
-        true, found = (set().union(*side) for side in zip(*gather_object(spans), strict=True))
-        return scores.with_spans(true, found)
+        return _with_finding(scores, gather_object(marks)) if self._recipe.find_aspects else scores
 
     def state(self) -> dict[str, Any]:
         """All that the next step depends on. Every process must ask, since each has its own random state."""
@@ -137,12 +137,26 @@ class Loop:
         batch = self._processor.collate(part.plans, part.label_ids)
         if self._frozen:
             batch["layout"] = replace(batch["layout"], word_vectors=self._frozen.vectors_for(part.plans))
-        if part.tags:
-            tags = torch.tensor([*chain.from_iterable(part.tags)], dtype=torch.long)
+        passages = [row[0] for row in distinct_rows(part.plans)]
+        if self._model.config.finds_opinions:
+            batch["layout"] = replace(batch["layout"], opinion_targets=OpinionTargets.of(passages, part.marks))
+        elif part.marks:
+            each = (tags or [NO_LABEL] * len(passage.words) for passage, tags in zip(passages, part.marks, strict=True))
+            tags = torch.tensor([tag for own in each for tag in own], dtype=torch.long)
             batch["layout"] = replace(batch["layout"], aspect_tags=tags)
         # Gradients are averaged over the processes, so each divides by its fair part of the examples, not its own.
         examples = part.whole / self._accelerator.num_processes
         return self._wrapped(**batch.to(self._accelerator.device, non_blocking=True), num_items_in_batch=examples)
+
+    def _found(self, part: ProcessBatch, logits: Tensor) -> list[tuple[Pieces, Links, Links]]:
+        passages, true = [passage for (passage,) in distinct_rows(part.plans)], part.marks
+        if self._model.config.finds_opinions:
+            found = likeliest_links(logits.numpy(), passages)
+        else:
+            each = logits.split([len(passage.words) for passage in passages])
+            found = [Links(spans_of(likeliest_tags(rows.tolist())), None) for rows in each]
+            true = [None if tags is None else Links(spans_of(tags), None) for tags in true]
+        return [(passage.pieces, *both) for passage, *both in zip(passages, true, found, strict=True) if both[0]]
 
     def _parts(self, batches: Batches, epoch: int, description: str) -> Iterator[ProcessBatch]:
         accelerator = self._accelerator
@@ -159,10 +173,10 @@ class Loop:
         raise InputError(f"{finding} at step {len(self._losses)}: {cause}")
 
 
-def _spans(part: ProcessBatch, tag_logits: Tensor) -> Iterator[tuple[set[Any], set[Any]]]:
-    """Each passage's true aspects and those found, as ranges of words."""
-    each = tag_logits.float().cpu().split([len(tags) for tags in part.tags])
-    for (passage,), tags, logits in zip(distinct_rows(part.plans), part.tags, each, strict=True):
-        if NO_LABEL not in tags:
-            true, found = spans_of(tags), spans_of(likeliest_tags(logits.tolist()))
-            yield {(passage.pieces, span) for span in true}, {(passage.pieces, span) for span in found}
+def _with_finding(scores: Scores, marks: Sequence[tuple[Pieces, Links, Links]]) -> Scores:
+    aspects = ({(text, span) for text, *both in marks for span in both[side].aspects} for side in (0, 1))
+    scores = scores.with_spans(*aspects)
+    if not (marked := [(text, *both) for text, *both in marks if both[0].pairs is not None]):
+        return scores
+    pairs = ({(text, pair) for text, *both in marked for pair in both[side].pairs or ()} for side in (0, 1))
+    return replace(scores, pair_f1=score_matches(*pairs)[2])

@@ -41,6 +41,9 @@ _MODEL_SETTINGS = (
     "birm_layers",
     "graph_layers",
     "dropout",
+    "fusion",
+    "readout",
+    "quiet_start",
 )
 
 
@@ -147,6 +150,8 @@ def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
         task=data.task,
         by_sentence=data.by_sentence,
         finds_aspects=recipe.find_aspects,
+        finds_opinions=recipe.find_aspects and any(example.opinions for example in data.train),
+        reads_emoji=recipe.read_emoji,
         pairing=data.pairing,
         constructions=shipped_constructions() if path is None else read_constructions(path),
         **{name: getattr(recipe, name) for name in _MODEL_SETTINGS},

@@ -17,10 +17,21 @@ logger = logging.getLogger(__name__)
 
 FOCAL_SHARES = {"mixed": 0.5, "focal": 1.0, "cross-entropy": 0.0}  # each loss's alpha in Eq. 12
 
+# The paper's head, trained on the texts as they are: all that a run of format 1 knew.
+PAPER_FORM: dict[str, Any] = {
+    "fusion": "product",
+    "readout": "text",
+    "quiet_start": False,
+    "join_share": 0.0,
+    "reverse_share": 0.0,
+    "batch_pieces": None,
+}
+
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
     # Section 4.2, with Figure 1's two passes. It gives one rate for all weights, and no period for the restarts.
-    "paper": {"pairing": "siamese", "epochs": 500, "encoder_learning_rate": 3e-4, "warmup_share": 0.0, "cycles": 4},
+    "paper": {"pairing": "siamese", "epochs": 500, "encoder_learning_rate": 3e-4, "warmup_share": 0.0, "cycles": 4}
+    | PAPER_FORM,
 }
 
 _LEAST_WHOLE_NUMBERS = {"epochs": 1, "batch_size": 1, "cycles": 1, "birm_layers": 1, "graph_layers": 1, "seed": 0}
@@ -60,6 +71,15 @@ class Recipe:
     precision: str = "auto"
     device: str | None = None
 
+    fusion: str = "gate"
+    readout: str = "aspect"
+    quiet_start: bool = True
+    join_share: float = 0.6  # of the sentences, joined to another
+    reverse_share: float = 0.3  # of the texts, with an opinion reversed if a rule can do it
+    typo_share: float = 0.0  # of the texts, typed carelessly
+    read_emoji: bool = False
+    batch_pieces: int | None = 4096  # None: no bound
+
     def __post_init__(self) -> None:
         for field in fields(self):
             _check_kind(field.name, getattr(self, field.name), get_args(field.type) or (field.type,))
@@ -68,8 +88,11 @@ class Recipe:
                 raise InputError(f"{argument(name)} must be a whole number from {least} up, got {value}")
         if self.seed > 2**31:
             raise InputError(f"{argument('seed')} must be at most {2**31}, got {self.seed}")
-        if not 0 <= self.warmup_share <= 1:
-            raise InputError(f"{argument('warmup_share')} must lie from 0 to 1, got {self.warmup_share}")
+        for name in ("warmup_share", "join_share", "reverse_share", "typo_share"):
+            if not 0 <= (share := getattr(self, name)) <= 1:
+                raise InputError(f"{argument(name)} must lie from 0 to 1, got {share}")
+        if self.batch_pieces is not None and self.batch_pieces < 1:
+            raise InputError(f"{argument('batch_pieces')} must be a whole number from 1 up, got {self.batch_pieces}")
         if not 0 <= self.weight_decay < math.inf:
             raise InputError(f"{argument('weight_decay')} must be 0 or more, got {self.weight_decay}")
         if not self.max_grad_norm > 0:  # Clipping at 0 would leave no gradient.
@@ -99,7 +122,7 @@ def choose_recipe(name: str, given: Mapping[str, Any], resumed: Mapping[str, Any
         hint = "".join(f"; did you mean {close!r}?" for close in get_close_matches(unknown, names, 1))
         raise TypeError(f"train() got an unexpected keyword argument {unknown!r}{hint}")
     given = {key: _plain(key, value) for key, value in given.items()}
-    saved = {key: value for key, value in resumed.items() if key in names}
+    saved = {key: value for key, value in with_later_settings(resumed).items() if key in names} if resumed else {}
     # Finding aspects settles the pairing.
     preset = {key: value for key, value in RECIPES[name].items() if key != "pairing" or not given.get("find_aspects")}
     if kept := [
@@ -107,6 +130,11 @@ def choose_recipe(name: str, given: Mapping[str, Any], resumed: Mapping[str, Any
     ]:
         logger.warning("the resumed run keeps its own settings in place of the recipe's: %s", ", ".join(kept))
     return Recipe(**{**preset, **saved, **given})
+
+
+def with_later_settings(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's settings, and for those that it predates, the values that do as it did."""
+    return {**PAPER_FORM, "typo_share": 0.0, "read_emoji": False, **saved}
 
 
 def _check_kind(name: str, value: object, kinds: tuple[Any, ...]) -> None:

@@ -1,6 +1,7 @@
 """One training run: from labelled examples to a saved model, by way of checkpoints that it can resume from."""
 
 import logging
+import math
 import pickle
 import time
 from collections.abc import Callable, Sequence
@@ -21,7 +22,8 @@ from charas_fast.training.folder import RunFolder, RunRecord
 from charas_fast.training.interruption import deferred_interruption
 from charas_fast.training.loop import Loop
 from charas_fast.training.preparation import Data, fingerprint, make_model, make_repeatable
-from charas_fast.training.recipe import Recipe
+from charas_fast.training.recipe import Recipe, with_later_settings
+from charas_fast.training.rewording import Rewording
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ def describe(recipe: Recipe, data: Data, accelerator: Accelerator) -> RunRecord:
 
 
 def check_same_run(record: RunRecord, earlier: RunRecord, folder: RunFolder) -> None:
-    earlier = {**earlier, "settings": {**asdict(Recipe()), **earlier["settings"]}}  # It may predate a setting.
+    earlier = {**earlier, "settings": asdict(Recipe()) | with_later_settings(earlier["settings"])}
     differences = [
         f"{name} was {earlier.get(part, {}).get(name)!r}, and is now {value!r}"
         for part in ("settings", "hardware")
@@ -67,10 +69,8 @@ def fit(
     make_repeatable(recipe.seed, accelerator.device)
     model = build(recipe, data)
     processor = model.processor()
-    batches = Batches(
-        data.train, processor, recipe.batch_size, shuffle=True, seed=recipe.seed, tagged=recipe.find_aspects
-    )
-    valid_batches = Batches(data.valid, processor, recipe.batch_size, shuffle=False, tagged=recipe.find_aspects)
+    how = processor, model.config, recipe.batch_size, recipe.batch_pieces
+    batches, valid_batches = Batches(data.train, *how, recipe.seed, _rewording(recipe, data)), Batches(data.valid, *how)
     sizes, labels = (len(data.train), len(data.valid)), ", ".join(data.labels)
     logger.info(
         "Training on %d examples, validating on %d. Labels: %s. Pairing: %s.", *sizes, labels, processor.pairing
@@ -141,6 +141,13 @@ class _Checkpoints:
         self._saved_at = time.monotonic()
 
 
+def _rewording(recipe: Recipe, data: Data) -> Rewording | None:
+    """It needs each aspect's place. A frozen encoder reads each text only once, which is all its gain."""
+    if data.pairing != "span" or data.task != "aspect" or recipe.freeze_encoder:
+        return None
+    return Rewording(recipe.join_share, recipe.reverse_share, recipe.typo_share)
+
+
 def _announce(epoch: RunRecord, epochs: int) -> None:
     valid = epoch["valid"]
     scores = ", ".join(f"{name} {100 * valid[key]:.1f}" for key, name in HEADLINE.items() if key in valid)
@@ -149,5 +156,12 @@ def _announce(epoch: RunRecord, epochs: int) -> None:
 
 
 def _best(epochs: Sequence[RunRecord]) -> int:
-    """By macro-F1, plus span F1 if aspects are found. A tie goes to the later epoch."""
-    return max((e["valid"]["macro_f1"] + e["valid"].get("span_f1", 0), e["epoch"]) for e in epochs)[1]
+    """By macro-F1, plus the F1 of spans and of pairs if they are found.
+
+    An epoch gives way to a later one unless it leads by more than a standard error. On a few hundred examples an early
+    one often leads by chance, before it has learnt to tell a text's aspects apart.
+    """
+    totals = [sum(e["valid"].get(key, 0) for key in ("macro_f1", "span_f1", "pair_f1")) for e in epochs]
+    accuracy, examples = max(e["valid"]["accuracy"] for e in epochs), epochs[0]["valid"]["examples"]
+    least = max(totals) - math.sqrt(accuracy * (1 - accuracy) / examples)
+    return max(e["epoch"] for e, total in zip(epochs, totals, strict=True) if total >= least)

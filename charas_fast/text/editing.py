@@ -1,0 +1,65 @@
+"""Changes a text while its examples' offsets follow."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from charas_fast.data.example import Example, Opinion, is_unnamed
+
+
+class Edit(NamedTuple):
+    """`new` takes the place of the characters from `start` to `end`."""
+
+    start: int
+    end: int
+    new: str
+
+
+def by_text(examples: Iterable[Example]) -> list[list[Example]]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.text].append(example)
+    return list(groups.values())
+
+
+def judged_span(example: Example) -> tuple[int, int] | None:
+    """The characters that a label is read from: the aspect, or if none is named, the opinion."""
+    if is_unnamed(example):
+        return (example.opinions[0].start, example.opinions[-1].end) if example.opinions else (0, len(example.text))
+    return None if example.start is None or example.end is None else (example.start, example.end)
+
+
+def edited(examples: Sequence[Example], edits: Iterable[Edit]) -> list[Example]:
+    """One text's examples after edits that do not overlap. A span takes in a replacement, but no insertion at an end."""
+    edits, text = sorted(edits), examples[0].text
+    for start, end, new in reversed(edits):
+        text = text[:start] + new + text[end:]
+
+    def moved(start: int, end: int) -> tuple[int, int]:
+        first, last = start, end
+        for edit in edits:
+            growth = len(edit.new) - (edit.end - edit.start)
+            first += growth if edit.end <= start else min(edit.start - start, 0)
+            last += growth + max(edit.end - end, 0) if edit.start < end else 0
+        return first, last
+
+    def follow(example: Example) -> Example:
+        opinions = example.opinions and [moved(start, end) for _, start, end in example.opinions]
+        if example.start is None or example.end is None:
+            return replace(example, text=text, opinions=opinions)  # type: ignore[arg-type]
+        start, end = moved(example.start, example.end)
+        return replace(example, text=text, aspect=None, start=start, end=end, opinions=opinions)  # type: ignore[arg-type]
+
+    return [follow(example) for example in examples]
+
+
+def within(example: Example, start: int, end: int) -> Example:
+    """The example in a part of its text that holds its aspect. Opinions outside that part are left behind."""
+    opinions = example.opinions and [
+        Opinion(words, first - start, last - start)
+        for words, first, last in example.opinions
+        if start <= first and last <= end
+    ]
+    first, last = (None if at is None else at - start for at in (example.start, example.end))
+    return replace(example, text=example.text[start:end], start=first, end=last, opinions=opinions)
