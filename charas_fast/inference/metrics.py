@@ -4,11 +4,14 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from charas_fast.data import Example
 from charas_fast.data.example import quote
 from charas_fast.errors import InputError
+
+if TYPE_CHECKING:
+    from charas_fast.inference.predictor import Prediction
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +42,40 @@ class Scores:
     span_f1: float | None = None
     span_label_f1: float | None = None  # the span and its label together
 
+    # Of a model that finds opinions, on texts whose opinions are marked. Aspects that are not named count too.
+    opinion_f1: float | None = None
+    pair_f1: float | None = None  # an opinion and its aspect
+    triplet_f1: float | None = None  # those and their label
+
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def with_spans(self, true: set[Any], found: set[Any]) -> "Scores":
         precision, recall, f1 = score_matches(true, found)
         return replace(self, span_precision=precision, span_recall=recall, span_f1=f1)
+
+    def with_triplets(self, true: Iterable[Example], found: Iterable["Example | Prediction"]) -> "Scores":
+        """A text counts only if all of its examples mark their opinions. With no such text, nothing is scored."""
+        true = list(true)
+        texts = {example.text for example in true} - {example.text for example in true if example.opinions is None}
+        if not texts:
+            return self
+        triplets = [
+            {
+                (row.text, opinion, (row.aspect, row.start, row.end), row.label)
+                for row in rows
+                if row.text in texts
+                for opinion in row.opinions or ()
+            }
+            for rows in (true, found)
+        ]
+        opinions, pairs = ([{triplet[:size] for triplet in side} for side in triplets] for size in (2, 3))
+        return replace(
+            self,
+            opinion_f1=score_matches(*opinions)[2],
+            pair_f1=score_matches(*pairs)[2],
+            triplet_f1=score_matches(*judged(*triplets))[2],
+        )
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Scores":
@@ -73,6 +104,12 @@ def score_matches(true: set[Any], found: set[Any]) -> tuple[float, float, float]
     """Precision, recall and F1."""
     hits = len(true & found)
     return hits / max(len(found), 1), hits / max(len(true), 1), 2 * hits / max(len(true) + len(found), 1)
+
+
+def judged(true: set[Any], found: set[Any]) -> list[set[Any]]:
+    """Of tuples that end in a label. What has no true label, such as a conflict, is neither right nor wrong."""
+    unjudged = {item[:-1] for item in true if item[-1] is None}
+    return [{item for item in side if item[:-1] not in unjudged} for side in (true, found)]
 
 
 def warn_if_untaught(scores: Scores, source: str) -> None:

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from charas_fast.text.constructions import Inventory
+from charas_fast.text.emoji import with_emoji_apart
+from charas_fast.text.markup import without_markup
 from charas_fast.text.memo import Memo
 from charas_fast.text.passages import Passage, make_passage
 from charas_fast.text.tags import Unit, fold_noun_phrases, tag_words
@@ -18,10 +20,15 @@ _KEPT_PIECES = 100_000  # 5,000 to 10,000 sentences, in up to 100 MB
 
 
 class Featuriser:
-    """`tokenise(text)` gives pieces and each one's `(start, end)`; `words` and `passage` take pieces."""
+    """`tokenise(text)` gives pieces and each one's `(start, end)`; `words` and `passage` take pieces.
 
-    def __init__(self, tokeniser: Tokeniser, tagger: str, inventory: Inventory) -> None:
+    Markup has no pieces, and with `reads_emoji` an emoji that judges has those of an English word. Either way, `start`
+    and `end` count in the text as given.
+    """
+
+    def __init__(self, tokeniser: Tokeniser, tagger: str, inventory: Inventory, reads_emoji: bool = False) -> None:
         self.tokeniser, self._tagger, self.inventory = tokeniser, tagger, inventory
+        self.reads_emoji = reads_emoji
         self.tokenise = Memo(self._tokenise, 4 * _KEPT_PIECES)
         self._split_words = WordSplitter(tokeniser)
         self.words = Memo[Pieces, list[Word]](self._split_words, _KEPT_PIECES)
@@ -40,8 +47,9 @@ class Featuriser:
         self._split_words.forget()
 
     def _tokenise(self, text: str) -> tuple[Pieces, NDArray[np.int32]]:
-        encoded = self.tokeniser.encode(text)
-        return tuple(encoded.ids), np.fromiter(chain.from_iterable(encoded.offsets), np.int32).reshape(-1, 2)
+        read = with_emoji_apart(without_markup(text), as_words=self.reads_emoji)
+        pieces, spans = self.tokeniser.split(read.text)
+        return tuple(pieces), read.as_given(np.fromiter(chain.from_iterable(spans), np.int32).reshape(-1, 2))
 
     def _passage(self, pieces: Pieces) -> Passage:
         words = self.words(pieces)

@@ -7,8 +7,12 @@ from dataclasses import replace
 from itertools import pairwise
 from operator import itemgetter
 
+import numpy as np
+
 from charas_fast.data import Example
 from charas_fast.data.aspects import find_candidates, locate
+from charas_fast.text.emoji import with_emoji_apart
+from charas_fast.text.markup import without_markup
 from charas_fast.text.memo import Memo
 from charas_fast.text.sentence_ends import later_starts
 
@@ -21,17 +25,26 @@ _WEAK_END = re.compile(
     re.IGNORECASE,
 )
 # Ends that Punkt does not know: a line break, unless a small letter shows a wrapped line; a forgotten space;
-# and HTML's breaks, which exports of reviews often keep.
+# and any of HTML's breaks, all of which are spelt one way by then.
+_TAG = "<br>"
 _BREAK = re.compile(
     r"(?:\n|\r(?!\n)|[\u2028\u2029])(?![ \t]*[a-z])|(?<=[a-z]{2})[.!?](?=[A-Z][a-z])"
-    r"|(?P<tag>(?i:</?(?:br|p|div|li|ol|ul)(?: [a-z-]+=[^<>]{1,200}| ?/?)>))"
+    rf"|(?P<tag>{_TAG})"
 )
 _CONTINUATIONS = ")]},;!?."  # Punkt may start a sentence with one of these, as in "etc.), and" or "!!!"
 _BLOCK = 2000  # characters that are searched at once, which bounds the time that any pattern can take
 
 
 def split_sentences(text: str) -> list[Span]:
-    """Each sentence's `(start, end)`, in order. They hold all of the text but white space and HTML's breaks."""
+    """Each sentence's `(start, end)`, in order. They hold all of the text but white space and markup."""
+    read = with_emoji_apart(without_markup(text, _TAG))
+    spans = _split(read.text)
+    if read.places is None:
+        return spans
+    return [(start, end) for start, end in read.as_given(np.array(spans, np.int32)).tolist()]
+
+
+def _split(text: str) -> list[Span]:
     edges = [0]
     for found in _BREAK.finditer(text):
         edges += found.span() if found["tag"] else [found.end()] * 2

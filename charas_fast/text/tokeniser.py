@@ -1,16 +1,19 @@
 """The encoder's tokenizer, as much of it as reading a text needs."""
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from tokenizers import Encoding, Tokenizer
 
+Span = tuple[int, int]
+
 
 @dataclass(frozen=True)
 class Tokeniser:
-    """`encode` adds no special pieces, and a "[SEP]" that somebody typed is text like any other."""
+    """`encode` adds no special pieces. For `split`, a "[SEP]" or "</s>" that somebody typed is text like any other."""
 
     encode: Callable[[str], Encoding]
     backend: Tokenizer
@@ -35,3 +38,29 @@ class Tokeniser:
         backend.no_truncation()
         backend.encode_special_tokens = True
         return cls(partial(backend.encode, add_special_tokens=False), backend, unknown, mask)
+
+    def split(self, text: str) -> tuple[list[int], list[Span]]:
+        """The pieces of a user's text, and each one's characters."""
+        encoded = self.encode(text)
+        pieces, spans = encoded.ids, encoded.offsets
+        if self._special.keys().isdisjoint(pieces):
+            return pieces, spans
+        plain = [part for piece, span in zip(pieces, spans, strict=True) for part in self._as_text(text, piece, span)]
+        return [piece for piece, _ in plain], [span for _, span in plain]
+
+    @cached_property
+    def _special(self) -> dict[int, str]:
+        added = self.backend.get_added_tokens_decoder()
+        return {piece: token.content for piece, token in added.items() if token.special}
+
+    def _as_text(self, text: str, piece: int, span: Span) -> Iterator[tuple[int, Span]]:
+        """A SentencePiece vocabulary holds its special pieces, and matches them whatever the settings. Spell them."""
+        name, (start, end) = self._special.get(piece), span
+        if name is None or (piece == self.unknown and name not in unicodedata.normalize("NFKC", text[start:end])):
+            yield piece, span
+            return
+        for at in range(start, end):
+            for character in unicodedata.normalize("NFKC", text[at]).strip():
+                known = self.backend.token_to_id(character)
+                if (plain := self.unknown if known is None else known) is not None:
+                    yield plain, (at, at + 1)

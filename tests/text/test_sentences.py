@@ -27,7 +27,7 @@ def test_where_sentences_end(marked):
 
 @pytest.mark.parametrize("tags", ["<br />", "<BR><br/> <br>", "</p>\n<p>", '</li></ul><div class="a b">'])
 def test_html_breaks_belong_to_no_sentence(tags):
-    parts = ["It is < 5 lb <b>net</b>", "the fan is loud.", "Buy it"]
+    parts = ["It is < 5 lb <b>net</b> weight", "the fan is loud.", "Buy it"]
     text = tags + tags.join(parts) + tags
     assert [text[start:end] for start, end in split_sentences(text)] == parts
     assert (split_sentences(tags), sentence_around(tags, 1, 3)) == ([], (1, 3))

@@ -1,0 +1,166 @@
+"""Markup, emoji and the names of special pieces, as people and exports put them into reviews."""
+
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+from charas_fast import Predictor
+from charas_fast.text.constructions import Inventory, shipped_constructions
+from charas_fast.text.emoji import READINGS
+from charas_fast.text.featuriser import Featuriser
+from charas_fast.text.sentences import split_sentences
+from charas_fast.text.tokeniser import Tokeniser
+from tests import tiny
+
+AS_IF = [
+    ("The <b>screen</b> is great.", "The screen is great."),
+    ("The screen&nbsp;is great &amp; the keyboard is awful.", "The screen is great & the keyboard is awful."),
+    ('<span class="review-text">The screen is great.</span>', "The screen is great."),
+    ("The &quot;screen&quot; isn&#39;t &amp;quot;bad&#x22;", 'The "screen" isn\'t "bad"'),
+    ("Nice <BR /> <br/>screen<!-- x -->, <a href='a. B?c&d'>sadly</a>&nbsp; dim", "Nice screen, sadly dim"),
+    ("<style>p {color: red}</style>Nice&lt;br&gt;screen", "Nice screen"),
+    ("The screen was awful😡", "The screen was awful 😡"),
+    ("Nice screen❤️and keys🔥🔥.", "Nice screen ❤️ and keys 🔥🔥."),
+    ("👍🏽screen🤦‍♂️ made in🇩🇪 no1️⃣", "👍🏽 screen 🤦‍♂️ made in 🇩🇪 no 1️⃣"),
+    ("Dim.😡The <i>screen</i>&#128545;", "Dim. 😡 The screen 😡"),
+]
+PLAIN = ["a < b and c > d", "I <3 it :)", "price<quality, <sarcasm>", "a<b and c>d", "R&D; AT&T &x", "Kindle™ crème 😡"]
+
+
+def unigram_tokenizer():
+    """XLM-R's kind, whose special pieces are part of its vocabulary."""
+    special = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    special["mask_token"] = "<mask>"
+    pieces = [(name, 0.0) for name in special.values()]
+    pieces += [(piece, -5.0) for piece in ("▁", "▁screen", "▁The", *map(chr, range(33, 127)))]
+    backend = Tokenizer(models.Unigram(pieces, unk_id=3))
+    backend.normalizer, backend.pre_tokenizer = normalizers.NFKC(), pre_tokenizers.Metaspace()
+    backend.decoder = decoders.Metaspace()
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **special)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        tiny.wordpiece_tokenizer,
+        tiny.byte_level_tokenizer,
+        unigram_tokenizer,
+        pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.slow),
+    ],
+)
+def tokenizer(request):
+    return request.param() if callable(request.param) else AutoTokenizer.from_pretrained(request.param)
+
+
+@pytest.fixture(scope="module", params=["torch", "int8"])
+def tokeniser(request, tokenizer):
+    """As each engine makes it."""
+    own = Tokeniser.of(tokenizer)
+    return own if request.param == "torch" else Tokeniser.from_json(own.backend.to_str(), own.unknown, own.mask)
+
+
+@pytest.fixture(scope="module")
+def old(tokeniser):
+    return Featuriser(tokeniser, "lexicon", Inventory(shipped_constructions()))
+
+
+@pytest.fixture(scope="module")
+def new(old):
+    return Featuriser(old.tokeniser, "lexicon", old.inventory, reads_emoji=True)
+
+
+def words(featuriser, text):
+    """Each word as it is read, and as it was typed."""
+    pieces, spans = featuriser.tokenise(text)
+    return [
+        (word.spelling, text[spans[word.start, 0] : spans[word.end - 1, 1]].strip())
+        for word in featuriser.words(pieces)
+    ]
+
+
+def test_markup_and_touching_emoji_read_as_the_plain_text(old):
+    for typed, plain in AS_IF:
+        assert old.tokenise(typed)[0] == old.tokenise(plain)[0], typed
+        assert ("screen", "screen") in words(old, typed), typed
+    assert ("&", "&amp;") in words(old, "fish &amp; chips")
+
+
+def test_plain_texts_keep_their_pieces(old):
+    for text in PLAIN:
+        encoded, (pieces, spans) = old.tokeniser.encode(text), old.tokenise(text)
+        assert (list(pieces), list(map(tuple, spans.tolist()))) == (encoded.ids, encoded.offsets)
+
+
+def test_typed_text_is_never_a_special_piece(tokenizer, old):
+    for name in [*tokenizer.all_special_tokens, "&lt;pad&gt;", "<pa<b>d>"]:
+        for text in (name, f"good {name} bad", f"good{name}{name}bad"):
+            assert not set(old.tokenise(text)[0]) & set(tokenizer.all_special_ids), text
+    assert tokenizer.pad_token_id not in old.tokenise("＜pad＞")[0]
+    assert "".join(typed for _, typed in words(old, "a <mask> b")) == "a<mask>b"
+
+
+def test_every_judging_sign_is_one_word_with_its_own_offsets(new):
+    for sign, word in READINGS.items():
+        assert words(new, f"screen {sign}.") == [("screen", "screen"), (word, sign), (".", ".")]
+
+
+@pytest.mark.parametrize(
+    ("signs", "read"),
+    [
+        ("👍🏿👍🏻", [("good", "👍🏿👍🏻")]),
+        ("❤️❤️❤️", [("lovely", "❤️❤️❤️")]),
+        ("🤦🏽‍♀️😡", [("disappointing", "🤦🏽‍♀️"), ("terrible", "😡")]),
+        (":(((", [("bad", ":(((")]),
+        (":):)", [("good", ":):)")]),
+        ("&#128545;", [("terrible", "&#128545;")]),
+    ],
+)
+def test_tones_selectors_and_repeats_belong_to_the_word(new, signs, read):
+    assert words(new, f"screen{signs} a") == [("screen", "screen"), *read, ("a", "a")]
+
+
+def test_what_only_looks_like_an_emoticon_stays(old, new):
+    for text in ["see http://a.b", "Pros:(1) cheap", "size:D", "for <3 days", "<30", "<3.5", "C:\\ is full", "a 🍕"]:
+        assert new.tokenise(text)[0] == old.tokenise(text)[0], text
+
+
+PARTS = ["<b>", "</p>", "&nbsp;", "&amp;", "&#1;", "&", "<", " ", "\n", "ab", ". ", "😡", "🍕", "\ufe0f", ":(", "<pad>"]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(text=st.lists(st.sampled_from(PARTS), max_size=8).map("".join))
+def test_offsets_stay_in_order_and_within_the_text(new, text):
+    spans = new.tokenise(text)[1].tolist()
+    assert all(0 <= start <= end <= len(text) for start, end in spans)
+    assert [start for start, _ in spans] == sorted(start for start, _ in spans)
+    edges = [edge for span in split_sentences(text) for edge in span]
+    assert edges == sorted(edges)
+
+
+def test_sentences_end_where_they_would_in_the_plain_text():
+    text = '<h1>Fine</h1><b>It broke.</b> I left.&nbsp;See <a title="A. B">this</a>!😡No'
+    expected = ["Fine", "It broke.", "I left.", 'See <a title="A. B">this</a>!', "😡No"]
+    assert [text[start:end] for start, end in split_sentences(text)] == expected
+
+
+@pytest.mark.parametrize("part", ["<a ", "<b> ", " ", "&amp;", "<!--", "<style>", "a😡", "(:(", ":):)a", "<3"])
+def test_time_is_linear(part):
+    featuriser = Featuriser(Tokeniser.of(unigram_tokenizer()), "lexicon", Inventory([]), reads_emoji=True)
+    began = time.process_time()
+    featuriser.tokenise(f"<b>a{part * 20_000}a")
+    assert time.process_time() - began < 3
+
+
+@pytest.mark.parametrize("engine", ["torch", "int8"])
+def test_a_model_answers_as_for_the_plain_text(finding_model, engine):
+    predictor = Predictor.load(finding_model, engine=engine)
+    unbroken = AS_IF[:4] + AS_IF[6:]  # A <br> also ends a sentence.
+    typed, plain = ([predictor.find([text])[0] for text in texts] for texts in zip(*unbroken, strict=True))
+    assert any(plain)
+    for ours, theirs in zip(typed, plain, strict=True):
+        assert [found.probabilities for found in ours] == [found.probabilities for found in theirs]
+    assert predictor.find(["<br>"]) == [[]]
