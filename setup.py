@@ -66,7 +66,14 @@ setup(
     # kernels/ itself stays bare: as a package it would shadow Hugging Face's `kernels` and break transformers.
     package_dir={"charas_fast": "charas_fast", "charas_fast.kernels": "kernels/triton_ops"},
     package_data={
-        "charas_fast": ["py.typed", "data/sample/*", "text/*.txt", "reporting/page.html", "reporting/page.css"]
+        "charas_fast": [
+            "py.typed",
+            "data/sample/*",
+            "ready/general/*",
+            "text/*.txt",
+            "reporting/page.html",
+            "reporting/page.css",
+        ]
     },
     ext_modules=[Extension(f"charas_fast._{name}_kernels", sources=[], optional=True) for name in EXTENSIONS],
     cmdclass={"build_ext": NinjaBuild},

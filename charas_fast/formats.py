@@ -9,6 +9,11 @@ from charas_fast.errors import InputError, first_line
 
 MODEL_TYPE = "charas-cbert"
 FORMAT_VERSION = 1
+# What loading reads. A user's notes or answers in the same folder are no part of the model.
+MODEL_FILES = (
+    *("config.json", "*.safetensors", "*.safetensors.index.json"),
+    *("tokenizer*.json", "added_tokens.json", "special_tokens_map.json", "vocab.*", "merges.txt", "*.model"),
+)
 
 
 def check_version(saved: object, newest: int, source: object) -> None:

@@ -7,6 +7,7 @@ import typer
 
 from charas_fast import __version__
 from charas_fast.engines.int8.support import machine_problem
+from charas_fast.ready import assembly
 from charas_fast.terminal import defuse
 
 _LIBRARIES = ("torch", "triton", "transformers", "accelerate", "onnxruntime", "nltk", "textblob")
@@ -41,6 +42,7 @@ def doctor() -> None:
         print("  relative error: " + ", ".join(f"{op} {error:.1e}" for op, error in errors.items()))
     problem = machine_problem()
     print(defuse(f"\nThe int8 engine cannot run: {problem}") if problem else "\nThe int8 engine can run.")
+    print(defuse(assembly.describe()))
     in_use, precision = backend_for(device.type, torch.float32), choose_precision("auto", device)
     print(f"\nIn use: the {in_use} back end, on the {device} device; training in {precision}")
     if not is_sound:

@@ -9,7 +9,9 @@ import typer
 
 DATA_HELP = "A file, - for standard input, or sample, laptop, restaurant or twitter"
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="The folder that `train` wrote, or its Hugging Face name.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="general, a folder that `train` wrote, or its Hugging Face name.")
+]
 BatchSize = Annotated[int, typer.Option(min=1, help="Examples in a batch.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps... By default, a GPU if there is one.")]
 Precision = Annotated[
@@ -17,7 +19,10 @@ Precision = Annotated[
 ]
 Engine = Annotated[
     Literal["torch", "int8", "auto"] | None,
-    typer.Option(help="int8 is the fastest on a CPU; auto takes it unless there is a GPU. By default, torch."),
+    typer.Option(
+        help="int8 is the fastest on a CPU; auto takes it unless there is a GPU. "
+        "By default, auto for general and torch for a folder."
+    ),
 ]
 BySentence = Annotated[
     bool | None,

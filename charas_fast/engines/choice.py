@@ -4,32 +4,36 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.engines.int8.form import Int8Form, is_form
-from charas_fast.engines.int8.store import MODEL_FILES, cached_form, check_export, export_form
+from charas_fast.engines.int8.store import cached_form, check_export, export_form
 from charas_fast.engines.int8.support import machine_problem, model_problem
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
-from charas_fast.formats import check_model_path, check_trained, not_fetched
+from charas_fast.formats import MODEL_FILES, check_model_path, check_trained, not_fetched
+from charas_fast.ready import is_ready, resolve
 
 ENGINES = ("torch", "int8", "auto")
-_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri", "/dev/accel")  # Linux shows a GPU as one of these.
+_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/accel")  # Linux shows a GPU as one of these.
 
 ModelPath = str | os.PathLike[str]
 
 
 def choose_engine(path: ModelPath, engine: str | None, device: Any, precision: str) -> str:
-    """Either "torch" or "int8". With no `engine`, it is the one that the folder was written for."""
+    """Either "torch" or "int8". The default is the one that a folder was written for, and "auto" for `general`."""
     if engine not in (None, *ENGINES):
         raise InputError(f"unknown engine {engine!r}; choose from {', '.join(ENGINES)}")
     if is_form(Path(path)):
         if engine == "torch":
             raise InputError(f"{path} is an exported int8 model; the torch engine needs the model that it came from")
         return "int8"
+    if engine is None and is_ready(path):
+        engine = "auto"
     if engine != "auto":
         return engine or "torch"
     is_cpu = not _has_accelerator() if device is None else _is_cpu(device)
@@ -41,7 +45,7 @@ def open_engine(path: ModelPath, engine: str | None, device: Any, precision: str
     if choose_engine(path, engine, device, precision) == "torch":
         from charas_fast.engines.torch_engine import TorchEngine
 
-        return TorchEngine.load(path, device, precision)
+        return TorchEngine.load(resolve(path), device, precision)
     if device is not None and not _is_cpu(device):
         raise _needs_torch(f"the int8 engine runs on the CPU, not on {device}", path)
     if precision not in ("fp32", "auto"):
@@ -90,7 +94,8 @@ def _int8_form(path: ModelPath) -> Int8Form:
 
 
 def _folder_of(path: ModelPath, files: Sequence[str]) -> Path:
-    """The folder itself; or for a name on the Hub, one with these of the model's files."""
+    """The folder itself; or for a name, one with these of the model's files."""
+    path = resolve(path)
     check_model_path(path)
     if Path(path).is_dir():
         return Path(path)
@@ -107,7 +112,12 @@ def _is_cpu(device: Any) -> bool:
 
 
 def _has_accelerator() -> bool:
-    if not find_spec("torch") or (sys.platform == "linux" and not any(map(os.path.exists, _DRIVERS))):
+    """torch has the last word, but takes seconds to import, so it is asked only if its build could use a GPU here."""
+    if not find_spec("torch"):
+        return False
+    build = metadata.version("torch").partition("+")[2]
+    has_driver = sys.platform != "linux" or build == "xpu" or any(map(os.path.exists, _DRIVERS))
+    if build == "cpu" or not has_driver:
         return False
     from charas_fast.models.hardware import choose_device
 

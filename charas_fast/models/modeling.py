@@ -30,6 +30,7 @@ from charas_fast.models.text_settings import (
 )
 from charas_fast.nn import FocalCrossEntropy
 from charas_fast.nn.loss import NO_LABEL
+from charas_fast.ready import resolve
 from charas_fast.text.plans import check_kinds
 
 _CONFIG_OPTIONS = {"num_labels", *(field.name for field in fields(CharAsCBertConfig))} - {"dtype"}
@@ -135,9 +136,9 @@ class CharAsCBert(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **options: Any) -> Any:
-        """Load a saved CharAs-CBert, or put a new head on a pretrained encoder."""
-        source = pretrained_model_name_or_path
+        """Load a saved CharAs-CBert or "general", or put a new head on a pretrained encoder."""
         hub_options = {name: options[name] for name in HUB_OPTIONS if name in options}
+        source = resolve(pretrained_model_name_or_path, **hub_options)
         is_ours = read_config(source, **hub_options)["model_type"] == MODEL_TYPE
         wants_info = options.pop("output_loading_info", False)
         if is_ours:

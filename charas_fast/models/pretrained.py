@@ -12,6 +12,7 @@ from transformers.utils.logging import disable_progress_bar, enable_progress_bar
 
 from charas_fast.errors import InputError, first_line
 from charas_fast.formats import FORMAT_VERSION, MODEL_TYPE, check_model_path, check_version, not_fetched
+from charas_fast.ready import resolve
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
@@ -21,6 +22,7 @@ _OFFSET_POSITIONS = ("camembert", "longformer", "mpnet", "roberta", "xlm-roberta
 
 def read_config(source: str | os.PathLike[str], **hub_options: Any) -> dict[str, Any]:
     """The contents of `config.json`."""
+    source = resolve(source, **hub_options)
     name, path = os.fspath(source), Path(source)
     check_model_path(source, hub_options.get("subfolder", ""))
     try:
@@ -37,6 +39,7 @@ def read_config(source: str | os.PathLike[str], **hub_options: Any) -> dict[str,
 
 
 def load_tokenizer(source: str | os.PathLike[str], **hub_options: Any) -> Any:
+    source = resolve(source, **hub_options)
     try:
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False, **hub_options)
     except Exception as error:  # The tokenizers library raises bare Exceptions for damaged files.
