@@ -61,18 +61,23 @@ def fetch(name: str, split: Split) -> Path:
     if name == "sample":
         return Path(__file__).with_name("sample") / f"{split}.txt"
     file = _DOWNLOADS[name][split]
-    path, url = _cache_folder() / file.name, f"{_HOST}/{file.folder}/{file.name}"
+    return cached(file.name, f"{file.folder}/{file.name}", file.sha256, f"the {split} file of {name}")
+
+
+def cached(name: str, address: str, sha256: str, what: str = "the pinned file") -> Path:
+    """The cache's file `name`. `address` is its repository, commit and path."""
+    path, url = _cache_folder() / name, f"{_HOST}/{address}"
     # The cache is checked here because pooch would overwrite a file that differs, and that may be the user's own.
     try:
         found = hashlib.sha256(path.read_bytes()).hexdigest()
     except FileNotFoundError:
-        _download(url, path, file.sha256)
+        _download(url, path, sha256)
         return path
     except OSError as error:
         raise InputError(f"cannot read {display(path)}: {error.strerror}. {CACHE_VARIABLE} names the cache") from error
-    if found != file.sha256:
+    if found != sha256:
         raise InputError(
-            f"{display(path)} is not the {split} file of {name}: its sha256 is {found}, not {file.sha256}.\n"
+            f"{display(path)} is not {what}: its sha256 is {found}, not {sha256}.\n"
             f"Move it away, and {url} will be downloaded; or give its path instead of the name, to read it as it is."
         )
     return path

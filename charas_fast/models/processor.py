@@ -69,7 +69,7 @@ class CharAsProcessor:
         limit = min(max_length or tokenizer.model_max_length, tokenizer.model_max_length)
         if limit < 8:
             raise InputError(f"max_length must be at least 8 pieces, got {limit}")
-        featuriser = Featuriser(Tokeniser.of(tokenizer), tagger, inventory)
+        featuriser = Featuriser(Tokeniser.of(tokenizer), tagger, inventory, reads_emoji)
         self.planner = Planner(featuriser, Template.of(tokenizer), pairing, limit, wide_windows)
         self.tokenizer = tokenizer
 
