@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from charas_fast import nn, ops
-    from charas_fast.data import Example, read_examples
+    from charas_fast.data import Example, Opinion, read_examples
     from charas_fast.errors import InputError
     from charas_fast.inference import Prediction, Predictor
     from charas_fast.models import CharAsCBert, CharAsCBertConfig
@@ -23,6 +23,7 @@ __all__ = [
     "CharAsProcessor",
     "Example",
     "InputError",
+    "Opinion",
     "Prediction",
     "Predictor",
     "Report",
@@ -38,6 +39,7 @@ _HOMES = {
     "CharAsProcessor": "models.processor",
     "Example": "data",
     "InputError": "errors",
+    "Opinion": "data",
     "Prediction": "inference",
     "Predictor": "inference",
     "Report": "reporting.report",

@@ -18,6 +18,7 @@ from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, Reaso
 from charas_fast.errors import InputError
 
 _LIST = re.compile(r"""\s*\[\s*(\{|['"]|\]\s*$)""")
+_OPTIONAL = ("aspect", "text_pair", "opinions", "opinion", "category")
 _PLACEHOLDERS = {"NULL": Reason.NULL_TARGET, "noaspectterm": Reason.NO_ASPECT}
 
 
@@ -25,6 +26,8 @@ def split_row(
     names: Sequence[str], values: Sequence[Any], chosen: Mapping[str, int]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """A row's fields, and its other columns. The ordinal is both, since no example keeps it."""
+    if "opinions" in chosen and "aspect" not in chosen and not _lists_spans(values[chosen["opinions"]]):
+        chosen = {field: at for field, at in chosen.items() if field != "opinions"}  # The name has another meaning.
     fields = {field: values[at] for field, at in chosen.items()}
     used = {at for field, at in chosen.items() if field != "ordinal"}
     return fields, {names[at]: value for at, value in enumerate(values) if at not in used}
@@ -39,7 +42,7 @@ def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], opti
     if isinstance(alone, BadRow):
         return [replace(alone, columns=columns, cells=fields)]
     try:
-        items = _parse_list(aspect) if isinstance(aspect, str) else aspect
+        items = parse_list(aspect) if isinstance(aspect, str) else aspect
         limits.check(len(items), limits.ASPECTS, "aspects in a text")
         rows = list(_listed(line, fields, columns, items, options))
     except InputError as error:
@@ -49,6 +52,10 @@ def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], opti
 
 def is_list(cell: object) -> bool:
     return isinstance(cell, list) or (isinstance(cell, str) and bool(_LIST.match(cell)))
+
+
+def _lists_spans(cell: object) -> bool:
+    return cell in (None, "", [], "[]") or (is_list(cell) and "start" in str(cell))
 
 
 def check_nesting(value: object) -> None:
@@ -62,14 +69,30 @@ def check_nesting(value: object) -> None:
 
 
 def _row(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> FileRow:
-    blank = {name for name in ("aspect", "text_pair") if isinstance(fields.get(name), str) and not fields[name].strip()}
+    blank = {name for name in _OPTIONAL if isinstance(fields.get(name), str) and not fields[name].strip()}
     fields = {name: value for name, value in fields.items() if name not in blank}
+    if isinstance(fields.get("category"), int | float):
+        fields["category"] = str(fields["category"])
+    try:
+        fields["opinions"] = _opinions(fields.pop("opinion", fields.get("opinions")))
+    except InputError as error:
+        return BadRow(line, str(error), fields, columns=columns)
     term = str(fields.get("aspect")).strip()
     if term in _PLACEHOLDERS and isinstance(alone := make_row(line, fields["text"]), ExampleRow):
         text = alone.example.text
         if not any(text[start:end] == term for start, end in find_mentions(text, term)):
-            return LeftOutRow(line, _PLACEHOLDERS[term], text, columns=columns)
+            if term != "NULL" or fields["opinions"] is None:
+                return LeftOutRow(line, _PLACEHOLDERS[term], text, columns=columns)
+            fields |= {"aspect": None, "start": None, "end": None}
     return replace(make_row(line, **fields), columns=columns)
+
+
+def _opinions(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    if is_list(cell) or cell.lstrip().startswith("[["):
+        return parse_list(cell)
+    return [] if cell.strip() == "NULL" else [cell]
 
 
 def _listed(
@@ -87,7 +110,7 @@ def _listed(
         carried = dict(columns)
         for name, value in others.items():
             carried[unused_name(name, carried)] = value
-        yield _row(line, {"text": fields["text"], "label": fields.get("label"), **own}, carried)
+        yield _row(line, {name: fields.get(name) for name in ("text", "label", "category")} | own, carried)
 
 
 def _split_item(item: object, options: ReadOptions) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -104,7 +127,7 @@ def _split_item(item: object, options: ReadOptions) -> tuple[dict[str, Any], dic
     return own, others
 
 
-def _parse_list(cell: str) -> list[Any]:
+def parse_list(cell: str) -> list[Any]:
     """A list as pandas saves one, in Python's spelling, or in JSON's. Neither is ever run."""
     limits.check(len(cell), limits.LIST_CHARACTERS, "characters in a list of aspects")
     for parse in (json.loads, ast.literal_eval):

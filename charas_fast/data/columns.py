@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 from charas_fast.arguments import argument
 from charas_fast.data.example import quote
-from charas_fast.data.options import FIELDS, ReadOptions
+from charas_fast.data.options import ANSWERS, FIELDS, ReadOptions
 from charas_fast.errors import InputError
 
 _USUAL_NAMES = {
@@ -17,6 +17,9 @@ _USUAL_NAMES = {
     "ordinal": "ordinal",
     "text_pair": "textpair text2 textb sentence2 hypothesis",
     "label": "label labels polarity sentiment",
+    "opinions": "opinions",
+    "opinion": "opinion opinionterm",
+    "category": "category aspectcategory",
 }
 _FIELD_OF = {name: field for field, names in _USUAL_NAMES.items() for name in names.split()}
 
@@ -41,7 +44,7 @@ def choose(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     fields = [field_of(name, options) for name in names]
     chosen: dict[str, int] = {}
     for field in FIELDS:
-        if field == "label" and options.for_prediction:
+        if field in ANSWERS and options.for_prediction:
             continue
         places = [at for at, found in enumerate(fields) if found == field]
         exact = [at for at in places if names[at] == options.columns.get(field)]
@@ -49,6 +52,8 @@ def choose(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
         has_span = "aspect" in chosen and {"start", "end"} <= {*fields}
         if field in ("start", "end") and field not in options.columns and not has_span:
             places = own  # "from" and "to" are then a sender and a recipient, say
+        if field in ("opinion", "category") and field not in options.columns and not _is_beside(field, chosen):
+            continue  # It is then a survey's question, or a product's category.
         places = exact or own or places
         if len(places) > 1:
             rivals = " and ".join(quote(names[at]) for at in places[:3])
@@ -58,10 +63,16 @@ def choose(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     return chosen
 
 
+def _is_beside(field: str, chosen: Container[str]) -> bool:
+    if field == "opinion":
+        return "aspect" in chosen and "opinions" not in chosen
+    return any(other in chosen for other in ("aspect", "start", "opinion"))
+
+
 def first_lacking(chosen: Container[str], options: ReadOptions) -> str | None:
     """A field that must have a column and has none: the text, or one that was named."""
     named = [
-        field for field, name in options.columns.items() if name and not (field == "label" and options.for_prediction)
+        field for field, name in options.columns.items() if name and not (field in ANSWERS and options.for_prediction)
     ]
     return next((field for field in ("text", *named) if field not in chosen), None)
 

@@ -10,14 +10,23 @@ from charas_fast.data.rows import ExampleRow
 from charas_fast.data.writing import rename_apart
 
 _FIELDS = [field.name for field in fields(Example)]
+_MAY_BE_OTHER = ("opinions", "category")  # names that are a field only where an example has it
 
 
 def converted(reader: Reader, filled: Container[str]) -> tuple[Iterator[dict[str, Any]], list[str]]:
     """The rows and their columns, for a reader that has been checked. `filled` has the fields that any example has."""
-    own, renamed = [name for name in _FIELDS if name in filled], rename_apart(reader.other_columns, _FIELDS)
+    own = [name for name in _FIELDS if name in filled or (name == "aspect" and "opinions" in filled)]
+    renamed = rename_apart(reader.other_columns, [name for name in _FIELDS if name in own or name not in _MAY_BE_OTHER])
     rows = (
-        {name: getattr(row.example, name) for name in own} | {renamed[name]: cell for name, cell in row.columns.items()}
+        _cells(row.example, own) | {renamed[name]: cell for name, cell in row.columns.items()}
         for row in reader
         if isinstance(row, ExampleRow)
     )
     return rows, [*own, *renamed.values()]
+
+
+def _cells(example: Example, names: list[str]) -> dict[str, Any]:
+    cells = {name: getattr(example, name) for name in names}
+    if example.opinions is not None:
+        cells["opinions"] = [opinion._asdict() for opinion in example.opinions]
+    return cells

@@ -12,7 +12,7 @@ from typing import get_args
 
 from charas_fast.arguments import argument
 from charas_fast.data import in_memory
-from charas_fast.data.example import Example, is_bare, lacks_place, quote
+from charas_fast.data.example import Example, is_bare, is_unnamed, lacks_place, quote
 from charas_fast.data.labels import LabelMap, read_label
 from charas_fast.data.named import NAMES, Split, fetch
 from charas_fast.data.options import ReadOptions
@@ -165,6 +165,8 @@ class Reader:
         example, options = row.example, self.options
         if example.label is None:
             needs_label = options.require_labels and not (options.for_finding and is_bare(example))
+            if needs_label and is_bare(example) and example.opinions is not None:
+                return LeftOutRow(row.line, Reason.NO_ASPECT, example.text, columns=row.columns)
             return BadRow(row.line, "no label", vars(example), columns=row.columns) if needs_label else row
         if options.for_prediction:
             return replace(row, columns={"label": example.label, **row.columns})
@@ -172,7 +174,7 @@ class Reader:
             label = self._label_map(read_label(example.label) or str(example.label))
         except InputError as error:
             return BadRow(row.line, str(error), vars(example), columns=row.columns)
-        if example.aspect is not None and label.lower() == CONFLICT:
+        if (example.aspect is not None or is_unnamed(example)) and label.lower() == CONFLICT:
             if not options.keep_conflict:
                 unlabelled = replace(row, example=replace(example, label=None))
                 return unlabelled if options.for_finding else LeftOutRow(row.line, Reason.CONFLICT)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from charas_fast.data.example import quote
 from charas_fast.errors import InputError
 
-FIELDS = ("text", "aspect", "start", "end", "ordinal", "text_pair", "label")
+FIELDS = ("text", "aspect", "start", "end", "ordinal", "text_pair", "label", "opinions", "opinion", "category")
+ANSWERS = ("label", "opinions", "opinion", "category")  # the fields that a model is not told
 
 
 @dataclass(frozen=True)

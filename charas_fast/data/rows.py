@@ -1,20 +1,23 @@
 """What a reader yields for each row of a file, and the rules that all readers share for making an example of one."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from itertools import chain
 from typing import Any
 
 from charas_fast.data import limits
 from charas_fast.data.aspects import find_candidates, find_series
-from charas_fast.data.example import Example, quote
+from charas_fast.data.example import Example, Opinion, is_unnamed, quote
 from charas_fast.data.labels import MISSING, read_label
+from charas_fast.data.opinions import nearest, parse_opinion
 from charas_fast.errors import InputError
 
 CONFLICT = "conflict"
 NOT_WHOLE = "must be a whole number"
 _BLANK_TEXT = "text is blank"
+_AT_THE_FIRST = "aspects with several mentions and no offsets, placed at the first"
 
 
 class Reason(Enum):
@@ -25,6 +28,7 @@ class Reason(Enum):
     HEADER = "repeats of the header"
     NO_ASPECT = "sentences with no aspect"
     NULL_TARGET = "opinions with a NULL target"
+    NO_OPINION = "opinions about nothing named that are not words of their text"
     REPEAT = "repeats of an aspect"
 
 
@@ -72,7 +76,9 @@ def make_row(
     text_pair: Any = None,
     label: Any = None,
     ordinal: Any = None,
-) -> ExampleRow | BadRow:
+    opinions: Any = None,
+    category: Any = None,
+) -> FileRow:
     """Make an example of a row's values as a file holds them, finding or mending its offsets where that is safe."""
     try:
         if text is None or (isinstance(text, str) and not text.strip()):
@@ -81,9 +87,12 @@ def make_row(
             limits.check(len(part) if isinstance(part, str) else 0, limits.TEXT_CHARACTERS, "characters in a text")
         first, last, nth = whole_number("start", start), whole_number("end", end), whole_number("ordinal", ordinal)
         if aspect is None or (first is None) != (last is None):
-            return ExampleRow(line, Example(text, aspect, first, last, text_pair, read_label(label)))
-        return ExampleRow(
-            line, *_place(Example(text, aspect, text_pair=text_pair, label=read_label(label)), first, last, nth)
+            row = ExampleRow(line, Example(text, aspect, first, last, text_pair, read_label(label), None, category))
+        else:
+            unplaced = Example(text, aspect, text_pair=text_pair, label=read_label(label), category=category)
+            row = ExampleRow(line, *_place(unplaced, first, last, nth))
+        return (
+            row if opinions is None else _with_opinions(row, opinions, is_placed=first is not None or nth is not None)
         )
     except InputError as error:
         return BadRow(
@@ -101,17 +110,35 @@ def as_text_alone(row: FileRow) -> FileRow:
 
 def merge_repeats(rows: Sequence[FileRow]) -> Iterator[FileRow]:
     """Keep the first of a text's rows that mark one span. If their labels differ, its label is `conflict`."""
+    if any(isinstance(row, ExampleRow) and row.example.opinions is not None for row in rows):
+        yield from merge_opinions(rows)  # Each label then has its own reason.
+        return
     labels: dict[Example, set[object]] = {}
     for row in rows:
         if isinstance(row, ExampleRow):
-            labels.setdefault(replace(row.example, label=None), set()).add(row.example.label)
+            labels.setdefault(replace(row.example, label=None, category=None), set()).add(row.example.label)
     for row in rows:
         if not isinstance(row, ExampleRow):
             yield row
-        elif (given := labels.pop(replace(row.example, label=None), None)) is None:
+        elif (given := labels.pop(replace(row.example, label=None, category=None), None)) is None:
             yield LeftOutRow(row.line, Reason.REPEAT)
         else:
             yield replace(row, example=replace(row.example, label=CONFLICT)) if len(given) > 1 else row
+
+
+def merge_opinions(rows: Iterable[FileRow]) -> Iterable[FileRow]:
+    """Join a text's rows that share an aspect's place, label and category. An unnamed opinion joins only its repeats."""
+    merged: dict[object, FileRow] = {}
+    for at, row in enumerate(rows):
+        if not isinstance(row, ExampleRow):
+            merged[at] = row
+            continue
+        key = row.example if is_unnamed(row.example) else replace(row.example, opinions=None)
+        if isinstance(first := merged.setdefault(key, row), ExampleRow) and first is not row:
+            ours, theirs = first.example.opinions, row.example.opinions
+            both = replace(first.example, opinions=None if ours is None or theirs is None else [*ours, *theirs])
+            merged[key] = replace(first, example=both, warnings=tuple(dict.fromkeys(first.warnings + row.warnings)))
+    return merged.values()
 
 
 def marks(text: str, aspect: str, start: int, end: int) -> bool:
@@ -126,6 +153,33 @@ def whole_number(name: str, value: object) -> int | None:
     if whole := re.fullmatch(r"(-?\d{1,18})([.,]0{0,2})?", str(value).strip()):
         return int(whole[1])
     raise InputError(f"{name} {NOT_WHOLE}, not {quote(value)}")
+
+
+def _with_opinions(row: ExampleRow, listed: Any, *, is_placed: bool) -> FileRow:
+    """Where only words are given, the mentions of the aspect and of its opinions that are nearest each other."""
+    example, text = row.example, row.example.text
+    if not isinstance(listed, list | tuple):
+        raise InputError(f"opinions must be a list, not {quote(listed)}")
+    limits.check(len(listed), limits.ASPECTS, "opinions of an aspect")
+    given = [parse_opinion(item) for item in listed]
+    placed = replace(example, opinions=[opinion for opinion in given if not isinstance(opinion, str)])  # type: ignore[misc]
+    found = [find_series(text, opinion, 1) for opinion in given if isinstance(opinion, str)]
+    if not all(found):
+        if example.aspect is None:
+            return LeftOutRow(row.line, Reason.NO_OPINION, text)
+        return replace(row, warnings=(*row.warnings, "opinions that are not words of their text, left unmarked"))
+    spans, warnings = [opinion[1:] for opinion in placed.opinions or ()], row.warnings
+    anchors = []
+    if example.aspect is not None and example.start is not None and example.end is not None:
+        anchors = [(example.start, example.end)]
+        if given and not is_placed:
+            anchors = [nearest(find_series(text, example.aspect, 1), sorted(chain(spans, *found)))]
+            example = replace(example, aspect=None, start=anchors[0][0], end=anchors[0][1])
+            warnings = tuple(warning for warning in warnings if warning != _AT_THE_FIRST)
+    elif any(len(series) > 1 for series in found):
+        warnings = (*warnings, "opinions with several mentions and no aspect to be near, placed at the first")
+    spans += [nearest(series, anchors) for series in found]
+    return ExampleRow(row.line, replace(example, opinions=[Opinion(text[a:b], a, b) for a, b in spans]), warnings)
 
 
 def _place(example: Example, start: int | None, end: int | None, nth: int | None) -> tuple[Example, tuple[str, ...]]:
@@ -146,7 +200,7 @@ def _place(example: Example, start: int | None, end: int | None, nth: int | None
     elif candidates := find_candidates(text, aspect):
         start, end = candidates[0]
         if len(candidates) > 1:
-            warnings = ("aspects with several mentions and no offsets, placed at the first",)
+            warnings = (_AT_THE_FIRST,)
     else:
         return example, ("aspects that are not words of their text, kept without offsets",)
     return replace(example, aspect=None, start=start, end=end), warnings

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
@@ -156,7 +157,7 @@ def _read_cells(
     for row in read_fields(line, _count_stray_spaces(fields), columns, options):
         if not isinstance(row, ExampleRow):
             yield row
-        elif has_aspects and is_bare(row.example):
+        elif has_aspects and is_bare(row.example) and row.example.opinions is None:
             yield LeftOutRow(line, Reason.NO_ASPECT, row.example.text, columns=columns)
         else:
             yield row if options.for_prediction else _tidied(row)
@@ -192,12 +193,13 @@ def _count_stray_spaces(fields: dict[str, Any]) -> dict[str, Any]:
 def _tidied(row: ExampleRow) -> ExampleRow:
     example = row.example
     text, pair = _tidy(example.text), example.text_pair and _tidy(example.text_pair)
-    if example.start is None or example.end is None:
-        return replace(
-            row, example=replace(example, text=text, text_pair=pair, aspect=_tidy(example.aspect or "") or None)
-        )
-    if text == example.text:
-        return row
-    kept = _kept(example.text)
-    start, end = bisect_left(kept, example.start), bisect_left(kept, example.end)
-    return replace(row, example=replace(example, text=text, aspect=None, start=start, end=end))
+    changes: dict[str, Any] = {"text": text, "text_pair": pair}
+    if example.start is None:
+        changes["aspect"] = _tidy(example.aspect or "") or None
+    if text != example.text:
+        moved = partial(bisect_left, _kept(example.text))
+        if example.start is not None and example.end is not None:
+            changes |= {"aspect": None, "start": moved(example.start), "end": moved(example.end)}
+        if example.opinions:
+            changes["opinions"] = [(moved(start), moved(end)) for _, start, end in example.opinions]
+    return replace(row, example=replace(example, **changes))

@@ -29,12 +29,12 @@ def recognise(source: Source, options: ReadOptions) -> bool:
     return bool(_OBJECT_OF_ROWS.match(text)) and not any(_is_row(line, options) for line in source.head_lines)
 
 
-def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
+def read(source: Source, options: ReadOptions, rows: Any = None) -> Iterator[FileRow]:
     if source.size > limits.JSON_DOCUMENT_BYTES:
         limit = f"{limits.JSON_DOCUMENT_BYTES >> 20} MiB"
         raise InputError(f"{source.name} is a JSON document of more than {limit}; save it as JSON Lines")
     text = "".join(line for _, line in source.raw_lines(limits.JSON_DOCUMENT_BYTES))
-    read_object, line, counted = object_reader(source, options), 1, 0
+    read_object, line, counted = rows or object_reader(source, options), 1, 0
     try:
         for number, (position, key, value) in enumerate(_entries(text), 1):
             line, counted = line + text.count("\n", counted, position), position
