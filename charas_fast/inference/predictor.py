@@ -16,6 +16,7 @@ from charas_fast.engines.choice import open_engine, suits_int8
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
 from charas_fast.inference.finding import find_aspects
+from charas_fast.inference.language_watch import LanguageWatch
 from charas_fast.inference.scoring import Scorer, not_finite
 from charas_fast.inference.tasks import a_finding_model, admitted
 from charas_fast.text.sentences import narrowed, sentences_of
@@ -79,6 +80,7 @@ class Predictor:
             raise InputError(f"an engine has its own precision; give {argument('precision')} with a model")
         self.engine: Engine = model
         self.batch_size = batch_size
+        self._language = LanguageWatch()
         self.by_sentence = model.traits.by_sentence if by_sentence is None else by_sentence
         self._until_advice = math.inf
 
@@ -202,6 +204,7 @@ class Predictor:
             if self._until_advice < 0:
                 self._until_advice = math.inf
                 logger.info("On a CPU, %s would be faster for a job of this size.", argument("engine", "int8"))
+            self._language.check(chunk, self.engine)
             yield chunk
 
 
