@@ -1,13 +1,19 @@
-"""Progress bars on standard error, and text made safe for a terminal."""
+"""Progress as a bar or in a log, and text made safe for a terminal."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
+from time import monotonic
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+logger = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
+
+_FIRST_LOGGED, _LOGGED_EVERY = 10, 60  # seconds
 
 # Control characters, line separators and the marks that reorder text; a newline is left alone.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,13 +25,22 @@ def defuse(text: str) -> str:
 
 
 def track(items: Iterable[Item], description: str, total: int, *, show: bool = True) -> Iterator[Item]:
-    """Yield the items under a progress bar, if standard error is a terminal."""
+    """Yield the items under a progress bar, if standard error is a terminal; else log the progress now and then."""
     console = Console(stderr=True)
     if not (show and console.is_terminal):
-        yield from items
+        yield from _logged(items, description, total) if show else items
         return
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     # Answers come in bursts, so the speed is taken over ten minutes, not rich's half a minute.
     progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, speed_estimate_period=600)
     with progress:
         yield from progress.track(items, total, description=description)
+
+
+def _logged(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    began, due = monotonic(), float(_FIRST_LOGGED)
+    for done, item in enumerate(items, 1):
+        yield item
+        if done < total and (spent := monotonic() - began) >= due:
+            due = spent + min(spent, _LOGGED_EVERY)
+            logger.info("%s", f"{description}: {done:,} of {total:,} ({done * 100 // total}%) in {spent / 60:.1f} min")

@@ -19,6 +19,7 @@ from charas_fast.cli.export import export
 from charas_fast.cli.mine import mine
 from charas_fast.cli.options import as_flag
 from charas_fast.cli.predict import predict
+from charas_fast.cli.repeats import CheckedCommand
 from charas_fast.cli.report import report
 from charas_fast.cli.train import train
 from charas_fast.errors import BackendError, InputError
@@ -28,7 +29,7 @@ logger = logging.getLogger("charas_fast")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (train, evaluate, predict, report, explain, export, data, mine, doctor):
-    app.command()(command)
+    app.command(cls=CheckedCommand)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -10,8 +10,11 @@ from rich.text import Text
 from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import to_json, write_lines
+from charas_fast.cli.readable import because_of
 from charas_fast.data.aspects import parse_marked
 from charas_fast.inference.explanation import Explanation, explain_aspects
+from charas_fast.inference.labelling import opinion_cells
+from charas_fast.inference.queries import NOTHING_NAMED
 from charas_fast.terminal import defuse
 
 _STRONGEST = 5
@@ -19,27 +22,33 @@ _STRONGEST = 5
 
 def explain(
     model: options.Model,
-    text: Annotated[str, typer.Option(help='A text, such as "The [B-ASP]fan[E-ASP] is loud".')],
+    text: Annotated[list[str], typer.Option(help='A text, such as "The [B-ASP]fan[E-ASP] is loud". May be repeated.')],
     constructions: Annotated[int, typer.Option(min=0, help="How many of the constructions found to list.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print every word's figure and match as JSON.")] = False,
     by_sentence: options.BySentence = None,
     device: options.Device = None,
 ) -> None:
     """Colour each word by its contribution to the label, and list the constructions found."""
-    examples = parse_marked(text)
-    for found in explain_aspects(load_predictor(model, device, by_sentence=by_sentence), examples):
+    texts = [parse_marked(line) for line in text]
+    predictor = load_predictor(model, device, by_sentence=by_sentence)
+    for found in (found for examples in texts for found in explain_aspects(predictor, examples)):
         if as_json:
             words = [word._asdict() for word in found.words]
             matches = [{"construction": name, "slots": slots} for name, slots in found.constructions]
-            write_lines([to_json({**asdict(found.prediction), "words": words, "constructions": matches})])
+            answer = asdict(found.prediction)
+            if answer.pop("opinions") is not None:
+                answer["opinions"] = opinion_cells(found.prediction)
+            write_lines([to_json({**answer, "words": words, "constructions": matches})])
         else:
             _show(found, constructions)
 
 
 def _show(found: Explanation, most: int) -> None:
     console, answer = Console(highlight=False, soft_wrap=True), found.prediction
-    subject = "" if answer.aspect is None else f"{answer.aspect}: "
-    console.print(Text(defuse(f"{subject}{answer.label} ({answer.probabilities[answer.label]:.0%})"), "bold"))
+    subject = f"{answer.aspect or NOTHING_NAMED}: " if answer.aspect or answer.opinions else ""
+    verdict = f"{subject}{answer.label} ({answer.probabilities[answer.label]:.0%})"
+    reason = because_of(opinion.text for opinion in answer.opinions or ())
+    console.print(Text(defuse(f"{verdict} {reason}".rstrip()), "bold"))
     console.print(_coloured(found))
     for heading, sign in (("for", 1), ("against", -1)):  # in figures too, for a terminal without colour
         ranked = sorted((word for word in found.words if sign * word.value >= 0.005), key=lambda w: -abs(w.value))

@@ -50,6 +50,12 @@ def show_scores(title: str, scores: "Scores") -> None:
         found = f"span F1 {scores.span_f1:.1%} (precision {scores.span_precision:.1%}, recall {scores.span_recall:.1%})"
         together = "" if scores.span_label_f1 is None else f", span and label F1 {scores.span_label_f1:.1%}"
         print(f"Aspects found: {found}{together}")
+    if scores.span_label_f1_by_label:
+        each = ", ".join(f"{label} {f1:.1%}" for label, f1 in scores.span_label_f1_by_label.items())
+        print(defuse(f"Span and label F1 by label: {each}"))
+    if scores.triplet_f1 is not None:
+        paired = f"pair F1 {scores.pair_f1:.1%}, triplet F1 {scores.triplet_f1:.1%}"
+        print(f"Opinions found: opinion F1 {scores.opinion_f1:.1%}, {paired}")
     table = Table("label", box=None, pad_edge=False)
     for heading in ("precision", "recall", "F1", "examples", *(f"as {label}" for label in scores.per_class)):
         table.add_column(Text(defuse(heading)), justify="right")

@@ -9,7 +9,8 @@ import typer
 
 from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
-from charas_fast.cli.output import write_rows
+from charas_fast.cli.output import write_lines, write_rows
+from charas_fast.cli.readable import readable_lines
 from charas_fast.data.aspects import parse_marked
 from charas_fast.data.destinations import check_destination
 from charas_fast.data.options import ReadOptions
@@ -24,9 +25,16 @@ def predict(
         list[str] | None, typer.Option(help='A text, such as "The [B-ASP]fan[E-ASP] is loud". May be repeated.')
     ] = None,
     aspects: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Terms to look for in each text that has no aspect.")
+        list[str] | None, typer.Option(metavar="A,B", help="Terms to look for in each text that has no aspect.")
     ] = None,
     out: options.OutRows = None,
+    as_json: Annotated[
+        bool | None,
+        typer.Option(
+            "--json/--readable",
+            help="How to print. By default JSON Lines; but readable in a terminal, if the model finds opinions.",
+        ),
+    ] = None,
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
@@ -42,14 +50,21 @@ def predict(
         raise typer.BadParameter("give DATA or --text, not both")
     if not text and data is None and (sys.stdin is None or sys.stdin.isatty()):
         raise typer.BadParameter("give DATA or --text, or pipe texts in")
+    if out is not None and as_json is not None:
+        raise typer.BadParameter("--json and --readable are for standard output; the name after --out picks its format")
     check_destination(out, overwrite=overwrite)
     typed = [replace(example, label=None) for line in text or () for example in parse_marked(line)]
     with label_rows(
         partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
         typed or ("-" if data is None else data),
         ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows),
-        aspects=aspects,
+        aspects=None if aspects is None else ",".join(aspects),
         out_format=format_of(out),
         shows_bar=out is not None or not sys.stdout.isatty(),
     ) as labelled:
-        write_rows(labelled.rows, labelled.names, out)
+        if as_json is None:
+            as_json = out is not None or not (labelled.has_opinions and sys.stdout.isatty())
+        if as_json:
+            write_rows(labelled.rows, labelled.names, out)
+        else:
+            write_lines(readable_lines(labelled.rows, has_opinions=labelled.has_opinions))

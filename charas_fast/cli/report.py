@@ -29,7 +29,7 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Aspects to merge, a line each: 'price: cost, bill'.")
     ] = None,
     aspects: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Terms to look for, in place of the aspects a model finds.")
+        list[str] | None, typer.Option(metavar="A,B", help="Terms to look for, in place of the aspects a model finds.")
     ] = None,
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
@@ -47,7 +47,7 @@ def report(
         partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
         data,
         by=by,
-        aspects=aspects,
+        aspects=None if aspects is None else ",".join(aspects),
         synonyms=synonyms,
         columns=options.read_options(columns)["columns"],
         sheet=sheet,

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -102,6 +103,8 @@ def _write_workbook(table: Iterable[Sequence[Any]], path: Path) -> None:
                 for cell in cells:
                     if isinstance(cell.value, str):
                         cell.data_type = "s"  # or "=1+1" would be a formula, and "#N/A" an error
+                    elif isinstance(cell.value, Decimal):
+                        cell.number_format = re.sub(r"\d", "0", f"{cell.value.copy_abs() % 1:f}")
                 sheet.append(cells)
         finally:
             sheet.close()

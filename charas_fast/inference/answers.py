@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from charas_fast.chunking import chunked
-from charas_fast.data.example import Example, is_bare, lacks_place
+from charas_fast.data.example import Example, is_bare, is_unnamed, lacks_place
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.inference.heap import trim_heap
 from charas_fast.inference.predictor import Prediction, Predictor
-from charas_fast.inference.queries import RowQuery
+from charas_fast.inference.queries import NONE_FOUND, RowQuery
 
 # What is held at a time, answered or not: enough to sort into even batches, little enough to keep a bar moving.
 _CHUNK, _CHUNK_CHARACTERS = 2048, 200_000
@@ -34,7 +34,7 @@ def answer(predictor: Predictor, queries: Iterable[RowQuery]) -> Iterator[Answer
             elif aspects := next(found):
                 yield query, aspects
             else:
-                yield query.declined("no aspect found"), []
+                yield query.declined(NONE_FOUND), []
         trim_heap()
 
 
@@ -54,6 +54,8 @@ def _answerable(query: RowQuery, traits: ModelTraits) -> RowQuery:
         return query.declined(query.note)
     if is_bare(example) and traits.task in ("aspect", "pair"):
         return query.declined("no aspect" if traits.task == "aspect" else "no text_pair")
+    if is_unnamed(example) and not traits.finds_opinions:
+        return query.declined("no aspect: the target is NULL")
     if lacks_place(example) and traits.pairing == "span":
         return query.declined("the aspect is not a word of the text")
     return query

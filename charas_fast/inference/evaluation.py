@@ -1,19 +1,22 @@
 """Scores a model on labelled examples."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
-from charas_fast.data.example import Example, is_bare, quote
+from charas_fast.data.example import Example, is_bare, is_unnamed, quote
 from charas_fast.data.ingest import read_all
 from charas_fast.data.options import ReadOptions
 from charas_fast.engines.choice import read_settings
 from charas_fast.errors import InputError
-from charas_fast.inference.metrics import Scores, check_labels, score, score_matches, warn_if_untaught
+from charas_fast.inference.metrics import Scores, check_labels, score, warn_if_untaught
 from charas_fast.inference.predictor import Predictor
 from charas_fast.inference.tasks import answerable
 from charas_fast.terminal import track
+
+logger = logging.getLogger(__name__)
 
 _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 512, 1_000_000
 
@@ -38,6 +41,10 @@ def score_examples(predictor: Predictor, examples: Sequence[Example], source: st
     An example without a label counts for finding alone.
     """
     labelled = [example for example in examples if example.label is not None]
+    if not predictor.finds_opinions and (unnamed := sum(map(is_unnamed, labelled))):
+        message = "%s: opinions about nothing named are not scored, since this model finds no opinions: %d"
+        logger.warning(message, source, unnamed)
+        labelled = [example for example in labelled if not is_unnamed(example)]
     if not labelled:
         raise InputError(f"{source} has no labelled aspect to score")
     try:
@@ -55,14 +62,6 @@ def score_examples(predictor: Predictor, examples: Sequence[Example], source: st
 def _with_finding(scores: Scores, predictor: Predictor, examples: Sequence[Example]) -> Scores:
     texts = list(dict.fromkeys(example.text for example in examples))
     chunks = list(chunked(texts, len, _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE))
-    found = {
-        (aspect.text, aspect.start, aspect.end): aspect.label
-        for chunk in track(chunks, "finding", len(chunks))
-        for aspects in predictor.find(chunk)
-        for aspect in aspects
-    }
-    true = {(example.text, example.start, example.end): example.label for example in examples if example.aspect}
-    # A span with no true label, such as a conflict, is neither right nor wrong under any label.
-    unjudged = {span for span, label in true.items() if label is None}
-    pairs = ({pair for pair in spans.items() if pair[0] not in unjudged} for spans in (true, found))
-    return replace(scores.with_spans(set(true), set(found)), span_label_f1=score_matches(*pairs)[2])
+    found = [row for chunk in track(chunks, "finding", len(chunks)) for rows in predictor.find(chunk) for row in rows]
+    scores = scores.with_aspects(examples, found)
+    return scores.with_triplets(examples, found) if predictor.finds_opinions else scores

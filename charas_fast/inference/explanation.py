@@ -35,9 +35,14 @@ def explain_aspects(predictor: Predictor, examples: Sequence[Example]) -> Iterat
         text = examples[0].text
         if not predictor.finds_aspects:
             raise InputError(f"this model judges aspects, and does not find them; {HOW_TO_MARK}")
-        if not (examples := [Example(text, start=found.start, end=found.end) for found in predictor.find([text])[0]]):
+        if not (examples := list(dict.fromkeys(map(_asked_again, predictor.find([text])[0])))):
             raise InputError(f"the model finds no aspect in {quote(text)}; {HOW_TO_MARK}")
     return (explain(predictor, example) for example in examples)
+
+
+def _asked_again(found: Prediction) -> Example:
+    """An aspect is asked about by its place, and one that is not named by its opinions."""
+    return Example(found.text, start=found.start, end=found.end, opinions=None if found.aspect else found.opinions)
 
 
 def explain(predictor: Predictor, example: Example) -> Explanation:

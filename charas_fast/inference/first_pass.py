@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from charas_fast.arguments import argument
-from charas_fast.data.example import Example, is_bare
+from charas_fast.data.cell_types import CellTypes
+from charas_fast.data.example import Example, is_bare, is_unnamed
 from charas_fast.data.rows import ExampleRow, FileRow
 from charas_fast.data.writing import check_fit
 from charas_fast.engines.protocol import ModelTraits
@@ -20,6 +21,7 @@ class InputSummary:
     columns: dict[str, None] = field(default_factory=dict)
     kinds: dict[tuple[bool, bool], Example] = field(default_factory=dict)  # the first example of each
     has_pairs: bool = False
+    cell_types: CellTypes = field(default_factory=CellTypes)  # only for a workbook
 
     def check_model(self, traits: ModelTraits) -> None:
         """Refuse a model that judges another kind of input. Texts alone may stand among aspects or pairs."""
@@ -39,9 +41,10 @@ def summarise(rows: Iterable[FileRow], search: TermSearch | None, *, for_workboo
             seen.queries += 1
             seen.columns.update(dict.fromkeys(query.columns))
             seen.has_pairs |= query.fields["text_pair"] is not None
-            if (example := query.example) and not query.note:
+            if (example := query.example) and not query.note and not is_unnamed(example):
                 seen.kinds.setdefault((example.aspect is None, example.text_pair is None), example)
             if for_workbook:
+                seen.cell_types.watch(query.columns)
                 check_fit(seen.queries + 1, [*query.fields.values(), *query.columns.values()])
     if search and not has_texts_alone:
         cause = "is for texts alone, and every text here comes with its aspect or its pair"

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from charas_fast.data import limits
+from charas_fast.data.cell_types import CellTypes
 from charas_fast.data.ingest import DataSource, open_reader
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import rename_apart
 from charas_fast.inference.answers import Answer, answer
 from charas_fast.inference.first_pass import summarise
-from charas_fast.inference.predictor import Predictor
-from charas_fast.inference.queries import FIELDS, TermSearch, queries_for, split_terms
+from charas_fast.inference.predictor import Prediction, Predictor
+from charas_fast.inference.queries import FIELDS, NONE_FOUND, TermSearch, queries_for, split_terms
 from charas_fast.terminal import track
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 class LabelledRows(NamedTuple):
     rows: Iterator[dict[str, Any]]  # made as they are asked for
     names: list[str]  # of all their columns
+    has_opinions: bool
 
 
 @contextmanager
@@ -47,34 +49,49 @@ def label_rows(
         is_flat = out_format != "jsonl"
         own = [name for name in FIELDS if name != "text_pair" or seen.has_pairs]
         shares = [f"probability_{label}" for label in predictor.labels] if is_flat else ["probabilities"]
-        names = [*own, "label", *shares, "note"]
+        has_opinions = predictor.finds_opinions
+        names = [*own, "label", *["opinions"] * has_opinions, *shares, "note"]
         renamed = rename_apart(seen.columns, names)
         for old, new in renamed.items():
             if old != new:
                 logger.info("The input's %r is written as %r.", old, new)
         answers = track(answer(predictor, queries_for(rows, search)), "predicting", seen.queries, show=shows_bar)
-        yield LabelledRows(_rows(answers, own, renamed, is_flat=is_flat), [*names, *renamed.values()])
+        # Other layouts have types of their own, and there a string is meant as one.
+        types = seen.cell_types if out_format == "xlsx" and rows.layout.name == "a table" else None
+        made = _rows(answers, own, renamed, types, is_flat=is_flat, has_opinions=has_opinions)
+        yield LabelledRows(made, [*names, *renamed.values()], has_opinions)
+
+
+def opinion_cells(prediction: Prediction) -> list[dict[str, Any]]:
+    """Its opinions as every output spells them."""
+    return [opinion._asdict() for opinion in prediction.opinions or ()]
 
 
 def _rows(
     answers: Iterable[Answer],
     own: Sequence[str],
     renamed: Mapping[str, str],
+    types: CellTypes | None,
     *,
     is_flat: bool,
+    has_opinions: bool,
 ) -> Iterator[dict[str, Any]]:
     total = unanswered = 0
     for query, predictions in answers:
         if len(predictions) > limits.ASPECTS:  # Each row repeats the whole text.
             note = f"too many aspects found: {len(predictions):,}; the limit is {limits.ASPECTS:,}"
             query, predictions = query.declined(note), []
-        columns = {renamed[name]: value for name, value in query.columns.items()}
+        columns = {renamed[name]: types.typed(name, cell) if types else cell for name, cell in query.columns.items()}
         if not predictions:
             row = {name: query.fields[name] for name in own} | {"label": None}
+            if has_opinions:
+                row["opinions"] = [] if query.note == NONE_FOUND else None
             yield row | ({} if is_flat else {"probabilities": None}) | {"note": query.note} | columns
         for found in predictions:
             flat = {f"probability_{label}": share for label, share in found.probabilities.items()}
             row = {name: getattr(found, name) for name in (*own, "label")}
+            if has_opinions:
+                row["opinions"] = opinion_cells(found)
             yield row | (flat if is_flat else {"probabilities": found.probabilities}) | columns
         total, unanswered = total + max(len(predictions), 1), unanswered + (not predictions)
     if unanswered:

@@ -41,6 +41,7 @@ class Scores:
     span_recall: float | None = None
     span_f1: float | None = None
     span_label_f1: float | None = None  # the span and its label together
+    span_label_f1_by_label: dict[str, float] | None = None
 
     # Of a model that finds opinions, on texts whose opinions are marked. Aspects that are not named count too.
     opinion_f1: float | None = None
@@ -53,6 +54,17 @@ class Scores:
     def with_spans(self, true: set[Any], found: set[Any]) -> "Scores":
         precision, recall, f1 = score_matches(true, found)
         return replace(self, span_precision=precision, span_recall=recall, span_f1=f1)
+
+    def with_aspects(self, true: Iterable[Example], found: Iterable["Example | Prediction"]) -> "Scores":
+        """The spans of named aspects, alone and with their labels. Each distinct one counts once."""
+        labelled = [{(row.text, row.start, row.end, row.label) for row in rows if row.aspect} for rows in (true, found)]
+        if not labelled[0]:
+            return self
+        scores = self.with_spans(*({item[:-1] for item in side} for side in labelled))
+        labelled = _judged(*labelled)
+        each = {label: [{item for item in side if item[-1] == label} for side in labelled] for label in self.per_class}
+        by_label = {label: score_matches(*sides)[2] for label, sides in each.items() if any(sides)}
+        return replace(scores, span_label_f1=score_matches(*labelled)[2], span_label_f1_by_label=by_label)
 
     def with_triplets(self, true: Iterable[Example], found: Iterable["Example | Prediction"]) -> "Scores":
         """A text counts only if all of its examples mark their opinions. With no such text, nothing is scored."""
@@ -74,7 +86,7 @@ class Scores:
             self,
             opinion_f1=score_matches(*opinions)[2],
             pair_f1=score_matches(*pairs)[2],
-            triplet_f1=score_matches(*judged(*triplets))[2],
+            triplet_f1=score_matches(*_judged(*triplets))[2],
         )
 
     @classmethod
@@ -106,7 +118,7 @@ def score_matches(true: set[Any], found: set[Any]) -> tuple[float, float, float]
     return hits / max(len(found), 1), hits / max(len(true), 1), 2 * hits / max(len(true) + len(found), 1)
 
 
-def judged(true: set[Any], found: set[Any]) -> list[set[Any]]:
+def _judged(true: set[Any], found: set[Any]) -> list[set[Any]]:
     """Of tuples that end in a label. What has no true label, such as a conflict, is neither right nor wrong."""
     unjudged = {item[:-1] for item in true if item[-1] is None}
     return [{item for item in side if item[:-1] not in unjudged} for side in (true, found)]

@@ -1,17 +1,21 @@
 """What a job asks a model about each input row, or why it asks nothing."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import Example, limits
 from charas_fast.data.aspects import find_mentions
-from charas_fast.data.example import is_bare
-from charas_fast.data.rows import BadRow, ExampleRow, FileRow, Reason, as_text_alone
+from charas_fast.data.cells import parse_list
+from charas_fast.data.example import is_bare, is_unnamed
+from charas_fast.data.rows import BadRow, ExampleRow, FileRow, Reason, as_text_alone, make_row
 from charas_fast.errors import InputError
 
 FIELDS = ("text", "text_pair", "aspect", "start", "end")
+NOTHING_NAMED = "(nothing named)"  # shown in place of an aspect
+NONE_FOUND = "no aspect found"
 TOO_MANY = "too many mentions of the aspects"
 
 _NOTES = {
@@ -83,10 +87,23 @@ def queries_for(rows: Iterable[FileRow], search: TermSearch | None) -> Iterator[
                 query = replace(query, example=alone.example)
         else:  # It repeats a row that is answered.
             continue
+        if query.example and is_bare(query.example) and (unnamed := _listed_opinion(query.example.text, query.columns)):
+            query = replace(query, example=unnamed, note=None)
         if search and query.example and is_bare(query.example):
             yield from search.queries(query, query.example.text)
         else:
             yield query
+
+
+def _listed_opinion(text: str, columns: Mapping[str, Any]) -> Example | None:
+    """A row that `predict` wrote about nothing named. To search its text again would repeat the text's other rows."""
+    cell = columns.get("opinions")
+    with suppress(InputError):  # It is then a user's own column of that name.
+        listed = parse_list(cell) if isinstance(cell, str) and cell.startswith("[{") else cell
+        if isinstance(listed, list) and all(isinstance(item, dict) for item in listed):
+            row = make_row(0, text, opinions=listed)
+            return row.example if isinstance(row, ExampleRow) and is_unnamed(row.example) else None
+    return None
 
 
 def _outermost(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

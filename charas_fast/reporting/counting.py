@@ -1,18 +1,21 @@
 """Gathers a model's answers into reviews, and adds those to a tally."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, tee
 from typing import NamedTuple
 
-from charas_fast.data.rows import BadRow, FileRow, LeftOutRow, Reason
+from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, Reason
 from charas_fast.inference import Prediction, Predictor
 from charas_fast.inference.answers import answer
 from charas_fast.inference.queries import RowQuery, TermSearch, queries_for
 from charas_fast.reporting.groups import Grouping
-from charas_fast.reporting.quotes import excerpt
+from charas_fast.reporting.quotes import LONGEST, excerpt, shorten
 from charas_fast.reporting.tally import Mention, Tally
 from charas_fast.terminal import track
 from charas_fast.text.sentences import sentence_around
+
+_OPINIONS_QUOTED, _LONGEST_OPINION = 3, 60
 
 
 class AnsweredRow(NamedTuple):
@@ -38,10 +41,11 @@ def answer_rows(
 def count_reviews(answered: Iterable[AnsweredRow], tally: Tally, grouping: Grouping | None) -> None:
     """Add up the reviews. Blank and bad rows are only counted.
 
-    Neighbouring rows with one text are one review, until an aspect repeats: that is another with the same words.
+    Neighbouring rows with one text are one review, until an aspect repeats with the same opinions: that is another
+    review with the same words.
     """
     text = None
-    places: set[tuple[str | None, int | None]] = set()
+    places: set[tuple[object, ...]] = set()
     review: dict[str, list[Mention]] = {}
     for row, query, predictions in answered:
         reason = row.reason if isinstance(row, LeftOutRow) else None
@@ -49,7 +53,8 @@ def count_reviews(answered: Iterable[AnsweredRow], tally: Tally, grouping: Group
             tally.add_unread(row.line)
             continue
         fields = query.fields
-        place = fields["aspect"], fields["start"]
+        opinions = row.example.opinions if isinstance(row, ExampleRow) else None
+        place = fields["aspect"], fields["start"], str(opinions or query.columns.get("opinions"))
         if review and (text != fields["text"] or place in places):
             tally.add_review(review)
             places, review = set(), {}
@@ -65,9 +70,15 @@ def count_reviews(answered: Iterable[AnsweredRow], tally: Tally, grouping: Group
 
 
 def _mention(found: Prediction, line: int) -> Mention:
-    if found.start is None or found.end is None:  # an aspect that its text only implies
-        aspect, sentence = (0, 0), (0, len(found.text))
-    else:
-        aspect, sentence = (found.start, found.end), sentence_around(found.text, found.start, found.end)
-    confidence = found.probabilities[found.label]
-    return Mention(str(found.aspect), found.label, excerpt(found.text, sentence, aspect, line, confidence))
+    text, opinions = found.text, (found.opinions or [])[:_OPINIONS_QUOTED]
+    if found.start is not None and found.end is not None:
+        marked = found.start, found.end
+    else:  # an aspect that its text only implies
+        marked = (opinions[0].start, opinions[0].end) if opinions else (0, 0)
+    shown = sentence_around(text, *marked) if marked[1] else (0, len(text))
+    for _, start, end in opinions:  # "We had the soup." tells nothing without "It was cold."
+        wider = sentence_around(text, min(start, shown[0]), max(end, shown[1]))
+        shown = wider if wider[1] - wider[0] <= LONGEST else shown
+    quote = excerpt(text, shown, marked, line, found.probabilities[found.label])
+    words = tuple(shorten(opinion.text, _LONGEST_OPINION) for opinion in opinions)
+    return Mention(found.aspect, found.label, replace(quote, opinions=words))

@@ -33,6 +33,7 @@ class _Group:
     reviews: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     aspects: dict[str, Counter[str]] = field(default_factory=dict)
+    unnamed: Counter[str] = field(default_factory=Counter)
 
 
 def render(tally: Tally, aspects: Sequence[Aspect], *, top: int, source: str, model: str, table: str) -> str:
@@ -86,6 +87,8 @@ def _groups(tally: Tally, aspects: Sequence[Aspect]) -> tuple[list[_Group], int]
     pool = _Group(f"{len(rest):,} others")
     for name, reviews in tally.reviews.items():
         own.get(name, pool).reviews += reviews
+    for name, counts in tally.unnamed.groups.items():
+        own.get(name, pool).unnamed.update(counts)
     for aspect in aspects:
         for name, counts in aspect.groups.items():
             group = own.get(name, pool)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 Span = tuple[int, int]
 
-_LONGEST = 220  # characters
+LONGEST = 220  # characters
 _FEWEST_WORDS = 5  # "Great food!" tells no more than the chart does
 _KEPT = 4
 _ALIKE = 0.7  # the share of two quotes' words that both have
@@ -23,14 +23,15 @@ class Quote:
     is_cut: bool
     line: int
     confidence: float
+    opinions: tuple[str, ...] = ()  # the words that give its label
 
     @property
     def text(self) -> str:
         return self.before + self.marked + self.after
 
     @cached_property
-    def merit(self) -> tuple[bool, float]:
-        return not self.is_cut and len(self.text.split()) >= _FEWEST_WORDS, self.confidence
+    def merit(self) -> tuple[bool, bool, float]:
+        return not self.is_cut and len(self.text.split()) >= _FEWEST_WORDS, bool(self.opinions), self.confidence
 
     def is_like(self, other: "Quote") -> bool:
         own, others = (set(_WORD.findall(quote.text.casefold())) for quote in (self, other))
@@ -40,8 +41,8 @@ class Quote:
 def excerpt(text: str, sentence: Span, aspect: Span, line: int, confidence: float) -> Quote:
     """The sentence around the aspect. A long one loses whole words from its ends, and an ellipsis shows where."""
     (first, last), (start, end) = sentence, aspect
-    marked = shorten(text[start:end], _LONGEST // 2)
-    room = _LONGEST - len(marked)
+    marked = shorten(text[start:end], LONGEST // 2)
+    room = LONGEST - len(marked)
     left = min(start - first, max(room // 2, room - (last - end)))
     right = min(last - end, room - left)
     before, after = text[start - left : start], text[end : end + right]

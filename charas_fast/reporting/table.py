@@ -17,7 +17,10 @@ ALL = "(all)"
 
 
 def ranking_table(tally: Tally, aspects: Sequence[Aspect]) -> tuple[Iterator[dict[str, Any]], list[str]]:
-    """The rows, one an aspect, and their columns. In a comparison, a row for each group that mentions it follows."""
+    """The rows, one an aspect, and their columns. In a comparison, a row for each group that mentions it follows.
+
+    Opinions about nothing named come last, and have no rank.
+    """
     labels = tally.scale.labels
     figures = ["mentions", *(defuse(f"{kind}_{label}") for kind in ("mentions", "share") for label in labels)]
     places = {group: place for place, group in enumerate(in_order(tally.reviews))}
@@ -27,7 +30,7 @@ def ranking_table(tally: Tally, aspects: Sequence[Aspect]) -> tuple[Iterator[dic
         return dict(zip(figures, [counts.total(), *(counts[label] for label in labels), *shares], strict=True))
 
     def rows() -> Iterator[dict[str, Any]]:
-        for rank, aspect in enumerate(aspects, 1):
+        for rank, aspect in [*enumerate(aspects, 1), *[(None, tally.unnamed)] * bool(tally.unnamed.counts)]:
             row = {"rank": rank, "aspect": defuse(aspect.name)}
             yield row | {"group": ALL, "includes": defuse(", ".join(aspect.other_spellings))} | cells(aspect.counts)
             for group in sorted(aspect.groups, key=places.__getitem__) if tally.by else ():
@@ -37,7 +40,7 @@ def ranking_table(tally: Tally, aspects: Sequence[Aspect]) -> tuple[Iterator[dic
 
 
 def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[str]:
-    """The totals, the first `top` aspects, and how many more there are."""
+    """The totals, the first `top` aspects, how many more there are, and the opinions about nothing named."""
     totals = (
         f"Reviews read: {tally.read:,}. With no aspect: {tally.without_aspect:,}. "
         f"Rows blank or unreadable: {tally.unread:,}. Mentions: {sum(aspect.mentions for aspect in aspects):,}."
@@ -52,7 +55,11 @@ def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[st
     console = Console(width=10_000, color_system=None)  # wide enough never to cut a number short
     with console.capture() as capture:
         console.print(table)
-    return [totals, *capture.get().splitlines(), *[f"and {len(aspects) - top:,} more"] * (len(aspects) > top)]
+    lines = [totals, *capture.get().splitlines(), *[f"and {len(aspects) - top:,} more"] * (len(aspects) > top)]
+    if counts := tally.unnamed.counts:
+        split = ", ".join(f"{percent(counts[label], counts.total())} {_cell(label)}" for label in labels)
+        lines.append(f"Opinions about nothing named: {counts.total():,} ({split}).")
+    return lines
 
 
 def percent(count: int, total: int) -> str:

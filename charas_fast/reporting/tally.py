@@ -1,10 +1,11 @@
-"""Counts mentions as they stream by, in memory that grows only with the distinct aspects and groups."""
+"""Counts mentions as they stream by, in memory that grows only with the distinct aspects, opinions and groups."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from charas_fast.inference.queries import NOTHING_NAMED
 from charas_fast.reporting.folding import fold, merge
 from charas_fast.reporting.quotes import Quote, offer
 from charas_fast.reporting.scale import Scale
@@ -13,7 +14,7 @@ _LINES_KEPT = 5
 
 
 class Mention(NamedTuple):
-    aspect: str
+    aspect: str | None  # None for an opinion about nothing named
     label: str
     quote: Quote
 
@@ -64,20 +65,26 @@ class Tally:
         self.unlabelled: Counter[str] = Counter()  # rows that were read and gave no mention, by the reason
         self.unread = 0
         self.unread_lines: list[int] = []  # the first few
+        self.unnamed = Aspect(NOTHING_NAMED)
+        self.unnamed_opinions: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by label
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
 
     def add_review(self, groups: Mapping[str, Sequence[Mention]]) -> None:
         """A review's mentions by group. It has several groups if the column describes aspects, as a category does."""
         for group, mentions in groups.items():
             for spelling, label, quote in mentions:
-                aspect = self._aspects[fold(spelling)]
-                aspect.spellings[" ".join(spelling.split())] += 1
+                if spelling is None:
+                    aspect = self.unnamed
+                    self.unnamed_opinions[label].update(map(fold, quote.opinions))
+                else:
+                    aspect = self._aspects[fold(spelling)]
+                    aspect.spellings[" ".join(spelling.split())] += 1
                 aspect.counts[label] += 1
                 aspect.groups[group][label] += 1
                 offer(aspect.quotes[label], quote)
             self.reviews[group] += 1
         self.read += 1
-        self.without_aspect += not any(groups.values())
+        self.without_aspect += not any(mention.aspect for mentions in groups.values() for mention in mentions)
 
     def add_unread(self, line: int) -> None:
         self.unread += 1

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from operator import itemgetter
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from charas_fast.data import Example
 from charas_fast.data.aspects import find_candidates, locate
+from charas_fast.text.editing import judged_span, within
 from charas_fast.text.emoji import with_emoji_apart
 from charas_fast.text.markup import without_markup
 from charas_fast.text.memo import Memo
@@ -62,15 +62,15 @@ def sentence_around(text: str, start: int, end: int) -> Span:
 
 
 def narrowed(example: Example) -> tuple[Example, int]:
-    """The example with only its aspect's sentence, and where that starts. With no aspect in it, it stays whole."""
+    """The example with only the sentence that is judged, and where that starts. With no place in it, it stays whole."""
     if example.aspect and example.start is None and find_candidates(example.text, example.aspect):
         example = locate(example)
-    if example.start is None or example.end is None:
+    if (judged := judged_span(example)) is None:
         return example, 0
-    start, end = sentence_around(example.text, example.start, example.end)
+    start, end = sentence_around(example.text, *judged)
     if end - start == len(example.text):
         return example, 0
-    return replace(example, text=example.text[start:end], start=example.start - start, end=example.end - start), start
+    return within(example, start, end), start
 
 
 def trimmed(text: str, start: int, end: int) -> Span:

@@ -70,3 +70,12 @@ print((resident() - start) / held)
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked")
 def test_holes_between_live_blocks_go_back_to_the_system():
     assert float(subprocess.check_output([sys.executable, "-c", HOLES])) < 0.3
+
+
+@each_command
+def test_a_redirected_log_shows_progress_on_a_long_job(name, suffix, command, finding_model, monkeypatch):
+    arguments = name, finding_model, "reviews.txt", "--out", f"out{suffix}", "--overwrite"
+    assert " of 5 (" not in command(*arguments).err
+    monkeypatch.setattr("charas_fast.terminal.monotonic", iter([0, 5, 120, 130, 180]).__next__)
+    logged = [line.partition(": ")[2] for line in command(*arguments).err.splitlines() if " of 5 (" in line]
+    assert logged == ["2 of 5 (40%) in 2.0 min", "4 of 5 (80%) in 3.0 min"]
