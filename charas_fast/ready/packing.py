@@ -123,7 +123,7 @@ def _earlier_files(out: Path) -> list[Path]:
 
 def _match(tensors: Tensors, originals: Tensors, encoder: str) -> dict[str, str]:
     """A checkpoint may put its family's name first, and may call a norm's tensors by their old names."""
-    known = {}
+    known: dict[str, str] = {}
     for name in originals:
         usual = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
         known |= {"encoder." + usual.partition(".")[2]: name, "encoder." + usual: name}
