@@ -8,7 +8,7 @@ from typing import Any
 from charas_fast.errors import InputError, first_line
 
 MODEL_TYPE = "charas-cbert"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # What loading reads. A user's notes or answers in the same folder are no part of the model.
 MODEL_FILES = (
     *("config.json", "*.safetensors", "*.safetensors.index.json"),
