@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 RESULTS ?= bench/results
 WORKERS ?= auto
+CONSTRAINTS ?= constraints.txt
+OLDEST_PYTHON ?= python3.10
+TESTS ?=
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 ENCODER := sentence-transformers/all-MiniLM-L6-v2
 NATIVE := setup.py $(shell find csrc -type f -not -name '*.pyc')
 
-.PHONY: demo test test-slow test-suites test-ci test-all lint bench bench-report gpu-check install develop
+.PHONY: demo test test-slow test-suites test-ci test-all test-floors test-oldest-python lint bench bench-report gpu-check install develop
 
 demo: install
 	$(BIN)/charas-fast train sample --find-aspects --encoder $(ENCODER) --epochs 12 --out runs/demo --overwrite
@@ -21,7 +24,18 @@ demo: install
 	$(BIN)/charas-fast report runs/demo runs/sample.txt --top 6 --out runs/report.html --overwrite
 
 test: develop
-	$(PYTEST) -m 'not slow and not suite'
+	$(PYTEST) -m 'not slow and not suite' $(TESTS)
+
+test-oldest-python:
+	$(MAKE) test PYTHON=$(OLDEST_PYTHON) VENV=.venv-oldest
+
+test-floors: build/floors.txt
+	$(MAKE) test PYTHON=$(OLDEST_PYTHON) VENV=.venv-floors CONSTRAINTS=$<
+
+# Each dependency at the lowest release that the package admits.
+build/floors.txt: pyproject.toml
+	mkdir -p build
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' $< > $@
 
 test-slow: develop
 	$(PYTEST) -m 'slow and not suite'
@@ -58,10 +72,10 @@ $(VENV)/.created:
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	touch $@
 
-$(VENV)/.installed: $(VENV)/.created pyproject.toml constraints.txt $(NATIVE)
-	$(BIN)/python -m pip install --constraint constraints.txt --editable .
+$(VENV)/.installed: $(VENV)/.created pyproject.toml $(CONSTRAINTS) $(NATIVE)
+	$(BIN)/python -m pip install --constraint $(CONSTRAINTS) --editable .
 	touch $@
 
-$(VENV)/.tools: $(VENV)/.created pyproject.toml constraints.txt | $(VENV)/.installed
-	$(BIN)/python -m pip install --constraint constraints.txt --group dev
+$(VENV)/.tools: $(VENV)/.created pyproject.toml $(CONSTRAINTS) | $(VENV)/.installed
+	$(BIN)/python -m pip install --constraint $(CONSTRAINTS) --group dev
 	touch $@
