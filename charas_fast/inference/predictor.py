@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +11,13 @@ import numpy as np
 
 from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
-from charas_fast.data.example import Example, Opinion, quote
+from charas_fast.data.example import Example, Opinion, is_unnamed, quote
 from charas_fast.engines.choice import open_engine, suits_int8
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
-from charas_fast.inference.finding import find_aspects
+from charas_fast.inference.finding import Found, find_aspects
 from charas_fast.inference.language_watch import LanguageWatch
+from charas_fast.inference.opinions import find_opinions, judge_with_opinions
 from charas_fast.inference.scoring import Scorer, not_finite
 from charas_fast.inference.tasks import a_finding_model, admitted
 from charas_fast.text.sentences import narrowed, sentences_of
@@ -143,22 +144,27 @@ class Predictor:
 
     def stream(self, examples: Iterable[Example | str]) -> Iterator[Prediction]:
         """As `predict`, but holding only a few thousand examples at a time."""
-        traits, plan = self.engine.traits, self.engine.planner.plan
+        traits = self.engine.traits
         for chunk in self._chunks(examples):
             chunk = [admitted(example, traits) for example in chunk]
-            plans = [plan(narrowed(example)[0] if self.by_sentence else example) for example in chunk]
-            for example, row in zip(chunk, self.engine.probabilities(self._scorer.logits(plans)), strict=True):
+            parts, shifts = zip(*(narrowed(e) if self.by_sentence else (e, 0) for e in chunk), strict=True)
+            for example, shift, found in zip(chunk, shifts, self._judge(parts), strict=True):
                 yield Prediction(
-                    *_answer(example.text, traits.labels, row),
+                    *_answer(example.text, traits.labels, found.probabilities),
                     example.text,
                     example.aspect,
                     example.start,
                     example.end,
                     example.text_pair,
+                    list(example.opinions or ()) if is_unnamed(example) else _opinions(example.text, found, shift),
                 )
 
     def find(self, texts: Iterable[str]) -> list[list[Prediction]]:
-        """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both."""
+        """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both.
+
+        A model that finds opinions also gives those about nothing named, and gives an aspect that is both praised and
+        blamed once for each side.
+        """
         if not self.finds_aspects:
             raise InputError(f"this model cannot find aspects; {a_finding_model()} can")
         if isinstance(texts, str):
@@ -183,17 +189,19 @@ class Predictor:
     def _scorer(self) -> Scorer:
         return Scorer(self.engine, self.batch_size)
 
+    def _judge(self, examples: Sequence[Example]) -> list[Found]:
+        if self.finds_opinions:
+            return judge_with_opinions(self._scorer, examples)
+        logits = self._scorer.logits(list(map(self.engine.planner.plan, examples)))
+        return [Found(None, row) for row in self.engine.probabilities(logits)]
+
     def _find(self, texts: list[str]) -> Iterator[list[Prediction]]:
         labels = self.labels
         parts = [sentences_of(text) if self.by_sentence else [(0, len(text))] for text in texts]
         sentences = [text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans]
-        found = iter(find_aspects(self._scorer, sentences))
+        found = iter((find_opinions if self.finds_opinions else find_aspects)(self._scorer, sentences))
         for text, spans in zip(texts, parts, strict=True):
-            placed = [(at + start, at + end, shares) for at, _ in spans for start, end, shares in next(found)]
-            yield [
-                Prediction(*_answer(text, labels, shares), text, text[start:end], start, end)
-                for start, end, shares in placed
-            ]
+            yield [_prediction(text, labels, own, shift) for shift, _ in spans for own in next(found)]
 
     def _chunks(self, examples: Iterable[Example | str]) -> Iterator[list[Example]]:
         if isinstance(examples, (str, Example)):
@@ -210,6 +218,19 @@ class Predictor:
 
 def _not_a_list(item: object) -> InputError:
     return InputError(f"expected a list, got one item: put {quote(item)} in a list")
+
+
+def _prediction(text: str, labels: Iterable[str], found: Found, shift: int) -> Prediction:
+    """`found` counts from the character `shift` of the text."""
+    start, end = (shift + found.span[0], shift + found.span[1]) if found.span else (None, None)
+    aspect, opinions = text[start:end] if found.span else None, _opinions(text, found, shift)
+    return Prediction(*_answer(text, labels, found.probabilities), text, aspect, start, end, None, opinions)
+
+
+def _opinions(text: str, found: Found, shift: int) -> list[Opinion] | None:
+    if found.opinions is None:
+        return None
+    return [Opinion(text[shift + start : shift + end], shift + start, shift + end) for start, end in found.opinions]
 
 
 def _answer(text: str, labels: Iterable[str], shares: list[float]) -> tuple[str, dict[str, float]]:

@@ -3,17 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from charas_fast.data.example import Example, Opinion, is_unnamed
-
-
-class Edit(NamedTuple):
-    """`new` takes the place of the characters from `start` to `end`."""
-
-    start: int
-    end: int
-    new: str
+from charas_fast.text.rewriting import Edit
 
 
 def by_text(examples: Iterable[Example]) -> list[list[Example]]:
@@ -39,7 +31,7 @@ def edited(examples: Sequence[Example], edits: Iterable[Edit]) -> list[Example]:
     def moved(start: int, end: int) -> tuple[int, int]:
         first, last = start, end
         for edit in edits:
-            growth = len(edit.new) - (edit.end - edit.start)
+            growth = len(edit.text) - (edit.end - edit.start)
             first += growth if edit.end <= start else min(edit.start - start, 0)
             last += growth + max(edit.end - end, 0) if edit.start < end else 0
         return first, last

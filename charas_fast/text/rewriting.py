@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 class Edit(NamedTuple):
-    """The characters from `start` to `end` are read as `text`."""
+    """`text` takes the place of the characters from `start` to `end`."""
 
     start: int
     end: int

@@ -26,6 +26,7 @@ from charas_fast.text.spans import likeliest_tags, spans_of
 from charas_fast.text.template import Pieces
 from charas_fast.training.averaging import WeightAverage
 from charas_fast.training.batches import Batches, ProcessBatch
+from charas_fast.training.cpu_layers import use_cpu_layers
 from charas_fast.training.frozen import FrozenWords
 from charas_fast.training.optimiser import make_optimiser, make_schedule
 from charas_fast.training.recipe import Recipe
@@ -40,7 +41,11 @@ class Loop:
         self, model: CharAsCBert, recipe: Recipe, accelerator: Accelerator, steps: int, plans: Sequence[Plan]
     ) -> None:
         model.encoder.requires_grad_(not recipe.freeze_encoder)
+        if recipe.freeze_embeddings:
+            model.encoder.get_input_embeddings().requires_grad_(False)
         model.to(accelerator.device)
+        if accelerator.device.type == "cpu":
+            use_cpu_layers(model)
         with accelerator.autocast():
             self._frozen = FrozenWords(model, plans, recipe.batch_size) if recipe.freeze_encoder else None
         optimiser = make_optimiser(model, recipe)

@@ -79,6 +79,7 @@ class Recipe:
     typo_share: float = 0.0  # of the texts, typed carelessly
     read_emoji: bool = False
     batch_pieces: int | None = 4096  # None: no bound
+    freeze_embeddings: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -134,7 +135,7 @@ def choose_recipe(name: str, given: Mapping[str, Any], resumed: Mapping[str, Any
 
 def with_later_settings(saved: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings, and for those that it predates, the values that do as it did."""
-    return {**PAPER_FORM, "typo_share": 0.0, "read_emoji": False, **saved}
+    return {**PAPER_FORM, "typo_share": 0.0, "read_emoji": False, "freeze_embeddings": False, **saved}
 
 
 def _check_kind(name: str, value: object, kinds: tuple[Any, ...]) -> None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from random import Random
 
 from charas_fast.data import Example
-from charas_fast.text.editing import Edit, edited
+from charas_fast.text.editing import edited
+from charas_fast.text.rewriting import Edit
 
 OPPOSITE_LABELS = {"positive": "negative", "negative": "positive"}
 

@@ -10,7 +10,8 @@ from random import Random
 
 from charas_fast.data import Example
 from charas_fast.data.example import is_bare
-from charas_fast.text.editing import Edit, by_text, edited
+from charas_fast.text.editing import by_text, edited
+from charas_fast.text.rewriting import Edit
 from charas_fast.text.sentences import split_sentences
 from charas_fast.training.reversal import reversed_opinion
 from charas_fast.training.typos import carelessly_typed

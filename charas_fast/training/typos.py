@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from charas_fast.data import Example
-from charas_fast.text.editing import Edit, edited
+from charas_fast.text.editing import edited
+from charas_fast.text.rewriting import Edit
 
 _LONG_WORD = re.compile(r"\b[A-Za-z]{4,}\b")
 _APOSTROPHE = re.compile(r"(?<=[a-zA-Z])['’](?=[a-z])")

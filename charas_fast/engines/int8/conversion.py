@@ -49,6 +49,8 @@ def convert(source: Path, folder: Path) -> None:
             "unknown": planner.featuriser.tokeniser.unknown,
             "mask": planner.featuriser.tokeniser.mask,
             "constructions": processor.settings.constructions,
+            "wide_windows": planner.wide_windows,
+            "reads_emoji": planner.featuriser.reads_emoji,
         },
     }
     tables = {"pieces": model.encoder.get_input_embeddings().weight.half().numpy(), **_common_spellings(model)}
@@ -62,7 +64,7 @@ def convert(source: Path, folder: Path) -> None:
 
 class _Writer:
     def __init__(self, folder: Path, inputs: dict[nn.Module, Tensor]) -> None:
-        self._folder, self._inputs = folder, inputs
+        self._folder, self.inputs = folder, inputs
         self.arrays: form.Arrays = {}
 
     def array(self, name: str, values: Tensor) -> None:
@@ -73,7 +75,10 @@ class _Writer:
         weights = [layer.weight for layer in layers]
         biases = [layer.weight.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias for layer in layers]
         weight, bias = (torch.cat([first * first_scale, *others]) for first, *others in (weights, biases))
-        quantised = quantise_layer(weight, bias, self._inputs[layers[0]])
+        self.product(name, weight, bias, self.inputs[layers[0]])
+
+    def product(self, name: str, weight: Tensor, bias: Tensor, inputs: Tensor) -> None:
+        quantised = quantise_layer(weight, bias, inputs)
         (self._folder / form.product_file(name)).write_bytes(product_graph(quantised.weights))
         self.arrays |= {f"{name}.intake": quantised.intake, f"{name}.terms": quantised.terms}
 
@@ -88,7 +93,9 @@ def _typical_inputs(model: CharAsCBert) -> dict[nn.Module, Tensor]:
         inputs[layer] = given[0][is_real] if given[0].dim() == 3 else given[0]
 
     hooks = [layer.register_forward_pre_hook(note) for layer in model.modules() if isinstance(layer, nn.Linear)]
-    model.classifier.fuse(model.encode_words(**batch)[0], batch["layout"])
+    fused = model.classifier.fuse(model.encode_words(**batch)[0], batch["layout"])
+    if model.classifier.finder:
+        model.classifier.tag(fused)
     for hook in hooks:
         hook.remove()
     return inputs
@@ -143,10 +150,16 @@ def _write_head(head: Any, config: Any, writer: _Writer) -> dict[str, Any]:
     writer.array("readout.bias", head.readout.bias)
     if finder := head.finder:
         on_modules, on_prior = finder.weight.split([2 * size, size], dim=1)
-        writer.array("finder.weight", torch.cat([on_modules, on_prior @ prior.weight], dim=1))
-        writer.array("finder.bias", finder.bias + on_prior @ prior.bias)
+        weight, bias = torch.cat([on_modules, on_prior @ prior.weight], dim=1), finder.bias + on_prior @ prior.bias
+        if config.finds_opinions:
+            inputs = torch.cat([writer.inputs[finder][:, : 2 * size], writer.inputs[prior]], dim=1)
+            writer.product("head.finder", weight, bias, inputs)
+        else:
+            writer.array("finder.weight", weight)
+            writer.array("finder.bias", bias)
     layers = {"birm_layers": config.birm_layers * bool(birm), "graph_layers": config.graph_layers * bool(head.char_gcm)}
-    return {"size": size, "slices": config.slices, **layers}
+    forms = {"is_gated": head.is_gated, "reads_aspect_alone": head.reads_aspect_alone}
+    return {"size": size, "slices": config.slices, **layers, **forms}
 
 
 def _write_characters(head: Any, writer: _Writer) -> None:

@@ -80,7 +80,8 @@ class Int8Engine:
         fused, offsets = self._head.fuse(self._encoder(texts), texts), texts.passage_offsets.tolist()
 
         def score(passages: Indices, words: Groups) -> Floats:
-            whole = Groups.of([range(offsets[at], offsets[at + 1]) for at in passages.tolist()])
+            needs_u = not self._head.reads_aspect_alone
+            whole = Groups.of([range(offsets[at], offsets[at + needs_u]) for at in passages.tolist()])
             return self.classify(self._head.pool(fused, whole, words), np.ones(len(passages), bool))
 
         return TaggedTexts(self._head.tag(fused), score)
@@ -103,9 +104,10 @@ class Int8Engine:
 
 def _planner(settings: dict[str, Any], tokenizer: str) -> Planner:
     tokeniser = Tokeniser.from_json(tokenizer, settings["unknown"], settings["mask"])
-    featuriser = Featuriser(tokeniser, settings["tagger"], Inventory(settings["constructions"]))
+    reads_emoji, wide_windows = (settings.get(name, False) for name in ("reads_emoji", "wide_windows"))  # format 2
+    featuriser = Featuriser(tokeniser, settings["tagger"], Inventory(settings["constructions"]), reads_emoji)
     template = Template(**_with_tuples(settings["template"]))
-    return Planner(featuriser, template, settings["pairing"], settings["max_length"])
+    return Planner(featuriser, template, settings["pairing"], settings["max_length"], wide_windows)
 
 
 def _with_tuples(saved: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from charas_fast.errors import InputError
 from charas_fast.formats import check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SETTINGS, ARRAYS, TOKENIZER = "int8.json", "arrays.safetensors", "tokenizer.json"
 # The large tables are mapped, so that only the rows that occur take memory.
 TABLES = {"pieces": "embeddings.npy", "spellings": "spellings.npy", "spelling_vectors": "spelling_vectors.npy"}

@@ -26,6 +26,9 @@ class Head:
         self._first, self._prior = runtime.dense("head.first"), runtime.dense("head.prior")
         self._birm = [runtime.dense(f"head.birm.{at}") for at in range(1, settings["birm_layers"])]
         self._graph = [runtime.dense(f"head.graph.{at}") for at in range(1, settings["graph_layers"])]
+        self._finder = runtime.dense("head.finder") if "head.finder.terms" in self._arrays else None
+        # Format 1 has the paper's form, and neither setting.
+        self._is_gated, self.reads_aspect_alone = (settings.get(name) for name in ("is_gated", "reads_aspect_alone"))
         self._rare_spellings = SpellingCache[Floats]()
 
     def fuse(self, words: Floats, texts: PackedTexts) -> Floats:
@@ -59,10 +62,12 @@ class Head:
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
         """Eq. 11."""
         u, v = pooled[:, 0], pooled[:, 1]
+        if self.reads_aspect_alone:
+            return self._read_out("readout", np.concatenate([u * ~has_b[:, None], v], axis=1))
         return self._read_out("readout", np.concatenate([u, v, np.abs(u - v) * has_b[:, None]], axis=1))
 
     def tag(self, fused: Floats) -> Floats:
-        return self._read_out("finder", fused)
+        return self._finder(fused) if self._finder else self._read_out("finder", fused)
 
     def _recur(self, x: Floats, texts: PackedTexts) -> Floats:
         """Eq. 5-7, from the first layer's projected input."""
@@ -91,8 +96,9 @@ class Head:
         x = self._runtime.char_graph(self._arrays["graph.nodes"][symbols * MAX_CHARACTERS + positions], edges, offsets)
         for projection in self._graph:
             x = self._runtime.char_graph(projection(x), edges, offsets)
-        return self._runtime.mix(x, Groups(np.arange(len(x)), offsets))
+        vectors = self._runtime.mix(x, Groups(np.arange(len(x)), offsets))
+        return 1 + vectors if self._is_gated else vectors
 
     def _read_out(self, name: str, x: Floats) -> Floats:
         # A few columns, in fp32. Unlike BLAS, einsum adds up a row in the same order whatever its batch.
-        return np.einsum("rc,lc->rl", x, self._arrays[f"{name}.weight"]) + self._arrays[f"{name}.bias"]
+        return np.einsum("rc,lc->rl", x, self._arrays[f"{name}.weight"][:, : x.shape[1]]) + self._arrays[f"{name}.bias"]
