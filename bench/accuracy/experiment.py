@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.records import RESULTS, Row
-from charas_fast.training.recipe import Recipe
+from charas_fast.training.recipe import PAPER_FORM, Recipe, with_later_settings
 
 FILE = RESULTS / "accuracy.jsonl"
 OURS, MAX_POOLING = "CharAs-CBert", "max pooling"  # the other models are the baselines, and these:
@@ -27,12 +27,13 @@ class Experiment:
 
     @classmethod
     def of(cls, row: Row) -> "Experiment":
-        return cls(row["model"], row["data"], Recipe(**row["settings"]), tuple(row["test"]))
+        return cls(row["model"], row["data"], Recipe(**with_later_settings(row["settings"])), tuple(row["test"]))
 
     @property
     def changes(self) -> dict[str, Any]:
-        """The settings that are not the default."""
-        return {name: value for name, value in asdict(self.recipe).items() if value != getattr(Recipe, name)}
+        """The settings that are not those of the recipe "paper-head"."""
+        usual = Recipe(**PAPER_FORM)
+        return {name: value for name, value in asdict(self.recipe).items() if value != getattr(usual, name)}
 
     @property
     def folder_name(self) -> str:

@@ -19,13 +19,18 @@ BEST: dict[str, dict[str, Any]] = {  # what the parts "search" and "weights" cho
 Part = dict[str, list[Experiment]]  # a row's name, and its run for each seed
 
 
+def _recipe(**settings: Any) -> Recipe:
+    """The grid compares with the paper's tables, so it has the paper's head and rewords no text."""
+    return Recipe(**RECIPES["paper-head"] | settings)
+
+
 def _searched(model: str = OURS, **settings: Any) -> list[Experiment]:
     """A fifth of the texts is held out, since a tenth of Laptop is too few to choose by."""
-    return [Experiment(model, "laptop", Recipe(**{"encoder": ROBERTA, "valid_share": 0.2, **settings}))]
+    return [Experiment(model, "laptop", _recipe(**{"encoder": ROBERTA, "valid_share": 0.2, **settings}))]
 
 
 def _tested(model: str, data: str, seeds: Sequence[int], tests: str = "", **settings: Any) -> list[Experiment]:
-    return [Experiment(model, data, Recipe(seed=seed, **settings), (*(tests or data).split(),)) for seed in seeds]
+    return [Experiment(model, data, _recipe(seed=seed, **settings), (*(tests or data).split(),)) for seed in seeds]
 
 
 def _small(model: str = OURS, data: str = "laptop", **settings: Any) -> list[Experiment]:
@@ -91,7 +96,7 @@ PARTS: dict[str, Part] = {
         "without finding": _base_size("laptop", encoder=ROBERTA),
         "tags at 0.25": _base_size("laptop", encoder=ROBERTA, find_aspects=True),
         **{
-            name: [Experiment(name, "laptop", Recipe(ROBERTA, seed=seed, find_aspects=True)) for seed in SEEDS]
+            name: [Experiment(name, "laptop", _recipe(encoder=ROBERTA, seed=seed, find_aspects=True)) for seed in SEEDS]
             for name in TAG_WEIGHTS
         },
     },

@@ -19,7 +19,7 @@ def train(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help=f"{options.DATA_HELP} (its training part).")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
     preset: Annotated[
-        Literal["default", "paper"],
+        Literal["default", "paper-head", "paper"],
         typer.Option("--recipe", help="Settings to start from; other options change them."),
     ] = "default",
     encoder: Annotated[str, typer.Option(help="A Hugging Face name, or a folder.")] = Recipe.encoder,
@@ -34,7 +34,7 @@ def train(
     ] = None,
     no_test: Annotated[bool, typer.Option("--no-test", help="Leave named sets' test parts alone.")] = False,
     find_aspects: Annotated[
-        bool, typer.Option("--find-aspects", help="Also learn to find the aspects. The data must mark all of them.")
+        bool, typer.Option("--find-aspects", help="Also learn to find aspects, and any marked opinions. Mark them all.")
     ] = False,
     freeze_encoder: Annotated[bool, typer.Option("--freeze-encoder", help="Train the head alone.")] = False,
     pairing: Annotated[
@@ -67,6 +67,26 @@ def train(
     average_epochs: Annotated[
         float, typer.Option(help="Keep a moving average of the weights over about this many epochs.")
     ] = Recipe.average_epochs,
+    fusion: Annotated[
+        Literal["gate", "product"], typer.Option(help="SAM and BIRM are multiplied by 1 + CharGCM, or by CharGCM.")
+    ] = "gate",
+    readout: Annotated[
+        Literal["aspect", "text"],
+        typer.Option(help="A label is read from the aspect's words, or also from the text's."),
+    ] = "aspect",
+    quiet_start: Annotated[bool, typer.Option(help="Start the last layer near zero.")] = Recipe.quiet_start,
+    join_share: Annotated[float, typer.Option(help="Of sentences, to join to another.")] = Recipe.join_share,
+    reverse_share: Annotated[
+        float, typer.Option(help="Of texts, to reverse an opinion in, where a rule for English can.")
+    ] = Recipe.reverse_share,
+    typo_share: Annotated[float, typer.Option(help="Of texts, to type carelessly.")] = Recipe.typo_share,
+    read_emoji: Annotated[bool, typer.Option("--read-emoji", help="Read emoji that judge as English words.")] = False,
+    batch_pieces: Annotated[
+        int | None, typer.Option(min=1, help="The most pieces in a batch, which bounds its memory.")
+    ] = Recipe.batch_pieces,
+    freeze_embeddings: Annotated[
+        bool, typer.Option("--freeze-embeddings", help="Leave the encoder's table of pieces as it is.")
+    ] = False,
     precision: options.Precision = "auto",
     device: options.Device = None,
     columns: options.Columns = None,

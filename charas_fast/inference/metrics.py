@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-HEADLINE = {"accuracy": "accuracy", "macro_f1": "macro-F1", "span_f1": "span F1"}
+HEADLINE = {"accuracy": "accuracy", "macro_f1": "macro-F1", "span_f1": "span F1", "pair_f1": "pair F1"}
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,9 @@ class CharAsHead(nn.Module):
         self.readout = linear(9 * size, len(label_names(config)))
         self.finder: Any = None
         if config.finds_aspects:
-            self.finder = OpinionLinear(3 * size, opinions.WIDTH) if config.finds_opinions else linear(3 * size, len(TAGS))
+            self.finder = (
+                OpinionLinear(3 * size, opinions.WIDTH) if config.finds_opinions else linear(3 * size, len(TAGS))
+            )
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
         self.take_form(config)
 

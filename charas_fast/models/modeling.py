@@ -245,7 +245,9 @@ class CharAsCBert(PreTrainedModel):
         if layout.opinion_targets is not None:
             misses = opinion_loss(output.tag_logits, layout.opinion_targets)
         elif layout.aspect_tags is not None:
-            misses = self.tag_weight * cross_entropy(output.tag_logits.float(), layout.aspect_tags, reduction="none").sum()
+            misses = (
+                self.tag_weight * cross_entropy(output.tag_logits.float(), layout.aspect_tags, reduction="none").sum()
+            )
         else:
             return loss
         return loss + misses / (len(labels) if num_examples is None else num_examples)

@@ -62,7 +62,7 @@ def train(
     Args:
         data: a file or a named set, a list of them, or a list of examples.
         out: the folder for the model.
-        recipe: the settings to start from, "default" or "paper".
+        recipe: the settings to start from, "default", "paper-head" or "paper".
         valid: validation data, in any of those forms; by default, texts held out of `data`.
         test: data to score once, at the end; by default the test parts of the named sets in `data`.
         no_test: leave the named sets' test parts alone.

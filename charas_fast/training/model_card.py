@@ -74,7 +74,7 @@ def _card(record: dict[str, Any], parts: dict[str, Any]) -> str:
     settings = record["settings"]
     is_local = Path(settings["encoder"]).is_dir()
     task, call = _TASKS["finding" if settings["find_aspects"] else record["task"]]
-    shown = [key for key in HEADLINE if key in parts["validation"]]
+    shown = [key for key in HEADLINE if all(key in part for part in parts.values())]
     table: list[list[object]] = [["data", "examples", *map(HEADLINE.get, shown)], ["---", *["--:"] * (1 + len(shown))]]
     table += [[name, part["examples"], *(f"{part[key]:.1%}" for key in shown)] for name, part in parts.items()]
     return _CARD.format(
@@ -112,7 +112,7 @@ def _draw_loss(axes: Axes, record: dict[str, Any]) -> None:
 
 def _draw_validation(axes: Axes, record: dict[str, Any]) -> None:
     epochs = record["epochs"]
-    for (key, name), style in zip(HEADLINE.items(), ("o-", "s--", "^-."), strict=True):
+    for (key, name), style in zip(HEADLINE.items(), ("o-", "s--", "^-.", "d:"), strict=True):
         if key in epochs[0]["valid"]:
             axes.plot([e["epoch"] for e in epochs], [100 * e["valid"][key] for e in epochs], style, label=name)
     axes.axvline(record["kept_epoch"], color="0.6", ls=":", label="the epoch kept")

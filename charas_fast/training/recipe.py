@@ -29,6 +29,7 @@ PAPER_FORM: dict[str, Any] = {
 
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
+    "paper-head": PAPER_FORM,
     # Section 4.2, with Figure 1's two passes. It gives one rate for all weights, and no period for the restarts.
     "paper": {"pairing": "siamese", "epochs": 500, "encoder_learning_rate": 3e-4, "warmup_share": 0.0, "cycles": 4}
     | PAPER_FORM,

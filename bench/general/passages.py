@@ -1,0 +1,71 @@
+"""Brings the public sets nearer to one another, and to what a user asks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from random import Random
+
+from charas_fast import Example
+from charas_fast.data.example import is_bare
+from charas_fast.text.editing import within
+from charas_fast.text.sentences import split_sentences
+from charas_fast.text.tags import tag_words
+
+_REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|His|She|Her)\b")
+_WORD = re.compile(r"[A-Za-z]+(?:['’-][A-Za-z]+)*|\S")
+_SHARE_BESIDE_OPINIONS = 0.3  # of the sentences whose other nouns are taken for neutral
+
+
+def in_passages(review: Sequence[Example], *, follows_pronouns: bool) -> Iterator[list[Example]]:
+    """A review's sentences. An opinion whose aspect is in another is about nothing named.
+
+    ROAST links an opinion to a name anywhere in the review, and DMASTE seldom leaves the sentence. With
+    `follows_pronouns`, a sentence that starts with one stays with the sentence before it.
+    """
+    text, spans = review[0].text, []
+    for start, end in split_sentences(text):
+        spans.append((spans.pop()[0] if spans and follows_pronouns and _REFERS_BACK.match(text, start) else start, end))
+    for start, end in spans:
+        examples = []
+        for example in review:
+            own = [opinion for opinion in example.opinions or () if opinion.start < end and start < opinion.end]
+            if own and (own[0].start < start or end < own[-1].end or example.label is None):
+                break
+            if own and example.aspect and start <= (example.start or 0) and (example.end or 0) <= end:
+                examples.append(within(example, start, end))
+            else:
+                each = (Example(text, label=example.label, opinions=[opinion]) for opinion in own)
+                examples += [within(unnamed, start, end) for unnamed in each]
+        else:
+            yield list(dict.fromkeys(replace(e, category=None) for e in examples)) or [
+                Example(text[start:end], opinions=())
+            ]
+
+
+def with_mentions(review: Sequence[Example], random: Random, most: int) -> list[Example]:
+    """With up to `most` of its nouns that nothing judges, as neutral aspects. The sets mark next to none."""
+    text, nouns = review[0].text, []
+    judged = {word.lower() for example in review for word in _WORD.findall(example.aspect or "")}
+    for start, end in split_sentences(text):
+        opinions = [(e, o) for e in review for o in e.opinions or () if o.start < end and start < o.end]
+        if any(e.aspect is None for e, _ in opinions) or (opinions and random.random() > _SHARE_BESIDE_OPINIONS):
+            continue  # A noun there may well be what is judged.
+        nouns += [
+            (first, last)
+            for first, last in _nouns(text, start, end)
+            if judged.isdisjoint(text[first:last].lower().split())
+            and not any(o.start < last and first < o.end for _, o in opinions)
+        ]
+    chosen = random.sample(nouns, min(most, len(nouns)))
+    mentions = [Example(text, None, start, end, label="neutral", opinions=()) for start, end in chosen]
+    return [*(example for example in review if not (mentions and is_bare(example))), *mentions]
+
+
+def _nouns(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    words = list(_WORD.finditer(text, start, end))
+    tags = tag_words([word[0] for word in words], "lexicon")
+    is_noun = (
+        tag.startswith("NN") and word[0].isalpha() and len(word[0]) > 2 for word, tag in zip(words, tags, strict=True)
+    )
+    for run in re.finditer("N+", "".join("-N"[flag] for flag in is_noun)):
+        yield words[run.start()].start(), words[run.end() - 1].end()

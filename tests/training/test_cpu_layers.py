@@ -1,0 +1,37 @@
+"""The CPU's dropout and attention against torch's and transformers' own."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from charas_fast.training.cpu_layers import PooledDropout, use_cpu_layers
+from tests import tiny
+
+
+@pytest.mark.parametrize("size", [100_000, 5_000_000])
+def test_dropout_drops_its_share_and_keeps_the_mean(size):
+    torch.manual_seed(0)
+    dropout, ones = PooledDropout(0.25), torch.ones(size)
+    first, second = dropout(ones), dropout(ones)
+    assert (first == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.25**2, abs=0.01)
+    torch.manual_seed(0)
+    assert torch.equal(dropout(ones), first)
+    assert dropout.eval()(ones) is ones
+
+
+@pytest.mark.parametrize("family", ["encoder", "byte_level_encoder"])
+def test_without_dropout_the_loss_and_gradients_are_the_same(request, family, sample):
+    results = []
+    for is_changed in (False, True):
+        model = tiny.new_model(request.getfixturevalue(family), pairing="span", dropout=0.0, quiet_start=False).train()
+        for module in model.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0.0
+        if is_changed:
+            use_cpu_layers(model)
+            assert model.encoder.config._attn_implementation != "sdpa"
+        loss = model(**model.processor()(sample[:12])).loss
+        results.append([loss, *torch.autograd.grad(loss, list(model.encoder.parameters()))])
+    assert_close(*results)
