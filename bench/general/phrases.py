@@ -5,17 +5,23 @@ from random import Random
 from bench.general.marked import unmarked
 from charas_fast import Example
 
-_COUNT = 1600
-_THINGS = ["kettle", "mattress", "sofa", "lamp", "jacket", "helmet", "tent", "drill", "router", "camera", "headset", "remote", "manual", "hinge", "strap", "lid", "handle", "cable", "packaging", "delivery", "app", "website", "menu", "curry", "pie", "pizza", "steak", "cake", "wine", "tea", "breakfast", "dessert", "driver", "guide", "nurse", "receptionist", "manager", "teacher", "plumber", "cabin", "room", "pool", "garden", "toilet", "car", "bus", "ferry", "film", "soundtrack", "plot", "ending", "course"]
-_AMENITIES = (
-    ["towels", "lockers", "parking", "wifi", "sockets", "toilets", "lifts", "instructions", "batteries", "refund", "receipt", "heating", "signal", "napkins", "subtitles", "apology", "blankets", "mirrors", "screws", "warranty", "seating", "shade"]
-    + ["hot water", "air conditioning", "vegan options", "tracking number", "power outlets", "hot food"]
-)
+_COUNT = 1300
+_THINGS = """
+kettle mattress sofa lamp jacket helmet tent drill router camera headset remote manual hinge strap lid handle cable
+packaging delivery app website menu curry pie pizza steak cake wine tea breakfast dessert driver guide nurse
+receptionist manager teacher plumber cabin room pool garden toilet car bus ferry film soundtrack plot ending course
+"""
+_AMENITIES = """
+towels lockers parking wifi sockets toilets lifts instructions batteries refund receipt heating signal napkins
+subtitles apology blankets mirrors screws warranty seating shade hot_water air_conditioning vegan_options hot_food
+"""
 _ADJECTIVES = {
-    "+": ["good", "great", "nice", "clean", "fresh", "tasty", "friendly", "helpful", "comfortable", "reliable", "sturdy", "quiet", "fast", "accurate", "bright", "pleasant", "polite", "intuitive", "impressive", "enjoyable", "durable", "useful", "sharp", "easy", "worthwhile"],
-    "-": ["bad", "dirty", "stale", "rude", "slow", "noisy", "loud", "expensive", "overpriced", "flimsy", "boring", "confusing", "crowded", "greasy", "bland", "cramped", "uncomfortable", "unreliable", "complicated", "disappointing", "awful", "terrible", "pricey", "difficult", "bulky"],
+    "+": """good great nice clean fresh tasty friendly helpful comfortable reliable sturdy quiet fast accurate bright
+    pleasant polite intuitive impressive enjoyable durable useful sharp easy worthwhile""",
+    "-": """bad dirty stale rude slow noisy loud expensive overpriced flimsy boring confusing crowded greasy bland
+    cramped uncomfortable unreliable complicated disappointing awful terrible pricey difficult bulky""",
 }
-_FACES = {"+": ["👍", "😍", "🙂", "😀", "❤️", "👌", "💯", "🔥", "😋", "😊", ":)", ":D"], "-": ["👎", "😡", "🙁", "🤮", "💩", "😞", "😤", "😢", ":(", "🥱"]}
+_FACES = {"+": "👍 😍 🙂 😀 ❤️ 👌 💯 🔥 😋 😊 :) :D", "-": "👎 😡 🙁 🤮 💩 😞 😤 😢 :( 🥱"}
 
 # T is a thing, M an amenity, A an adjective, F a face; S is the sign of A or F, and O the opposite one.
 _PATTERNS = """
@@ -70,6 +76,6 @@ def phrases(random: Random) -> list[list[Example]]:
         line, (sign, opposite) = random.choice(_PATTERNS), random.sample("+-", 2)
         choices = {"T": _THINGS, "M": _AMENITIES, "A": _ADJECTIVES[sign], "F": _FACES[sign], "S": sign, "O": opposite}
         for slot, values in choices.items():
-            line = line.replace(f"<{slot}>", random.choice(values))
+            line = line.replace(f"<{slot}>", random.choice(values.split()).replace("_", " "))
         texts.append(unmarked(line))
     return texts

@@ -23,7 +23,7 @@ def judged_span(example: Example) -> tuple[int, int] | None:
 
 
 def edited(examples: Sequence[Example], edits: Iterable[Edit]) -> list[Example]:
-    """One text's examples after edits that do not overlap. A span takes in a replacement, but no insertion at an end."""
+    """A text's examples after edits that do not overlap. A span takes in a replacement, but no insertion at an end."""
     edits, text = sorted(edits), examples[0].text
     for start, end, new in reversed(edits):
         text = text[:start] + new + text[end:]
