@@ -11,11 +11,12 @@ from charas_fast.cli import options
 from charas_fast.cli.output import write_lines, write_rows
 from charas_fast.data import Example
 from charas_fast.data.converting import converted
-from charas_fast.data.destinations import check_destination
+from charas_fast.data.destinations import check_destination, is_among
 from charas_fast.data.example import quote
 from charas_fast.data.ingest import Reader, open_reader
 from charas_fast.data.labels import describe_miss, near_misses
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.replacing import check_nothing_lost
 from charas_fast.data.rows import ExampleRow
 from charas_fast.data.writing import format_of
 from charas_fast.errors import InputError
@@ -43,6 +44,8 @@ def data(
     format_of(out)
     how = options.read_options(columns, label_map, sheet, keep_conflict)
     with open_reader(source, ReadOptions(**how, skip_bad_rows=skip_bad_rows), split) as reader:
+        if out is not None and is_among(out, [source]):
+            check_nothing_lost(out, reader.options)
         summary = _Summary(reader)
         try:
             for row in reader.checked():

@@ -7,8 +7,9 @@ import typer
 
 from charas_fast.cli import options
 from charas_fast.cli.output import write_lines
-from charas_fast.data.destinations import check_destination
+from charas_fast.data.destinations import check_destination, check_not_input
 from charas_fast.data.options import ReadOptions
+from charas_fast.formats import MODEL_FILES
 from charas_fast.training.mining import mine_constructions
 from charas_fast.training.recipe import Recipe
 
@@ -25,6 +26,7 @@ def mine(
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """List the constructions that occur in the most texts, for `train --constructions`."""
+    check_not_input(out, [*data, *(file for pattern in MODEL_FILES for file in Path(encoder).glob(pattern))])
     check_destination(out, overwrite=overwrite)
     how = ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows)
     write_lines(mine_constructions(data, how, size, encoder, tagger), out)

@@ -12,8 +12,9 @@ from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import write_lines, write_rows
 from charas_fast.cli.readable import readable_lines
 from charas_fast.data.aspects import parse_marked
-from charas_fast.data.destinations import check_destination
+from charas_fast.data.destinations import check_destination, is_among
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.replacing import check_nothing_lost
 from charas_fast.data.writing import format_of
 from charas_fast.inference.labelling import label_rows
 
@@ -54,10 +55,14 @@ def predict(
         raise typer.BadParameter("--json and --readable are for standard output; the name after --out picks its format")
     check_destination(out, overwrite=overwrite)
     typed = [replace(example, label=None) for line in text or () for example in parse_marked(line)]
+    source = "-" if data is None else data
+    how = ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows)
+    if out is not None and not typed and is_among(out, [source]):
+        check_nothing_lost(out, replace(how, for_prediction=True))
     with label_rows(
         partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
-        typed or ("-" if data is None else data),
-        ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows),
+        typed or source,
+        how,
         aspects=None if aspects is None else ",".join(aspects),
         out_format=format_of(out),
         shows_bar=out is not None or not sys.stdout.isatty(),

@@ -1,6 +1,7 @@
 """Refuses, before any work, an output that could not be written or would replace something."""
 
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -23,10 +24,16 @@ def check_destination(path: Path | None, *, overwrite: bool, name: str = "out") 
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
 
 
+def check_not_input(path: Path | None, inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """For an output that holds nothing of what it was made from."""
+    if path is not None and is_among(path, inputs):
+        raise InputError(f"{path} is also an input, which would be lost; choose another {argument('out')}")
+
+
 def is_among(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> bool:
     """Whether the path leads to one of these files. "-" is standard input, which may be a file too."""
     for source in inputs:
-        with suppress(OSError):  # Either may not exist.
-            if os.path.samestat(path.stat(), os.stat(0 if source == "-" else source)):  # noqa: PTH116
+        with suppress(OSError, AttributeError):  # Either may not exist, and a closed standard input is None.
+            if os.path.samestat(path.stat(), os.stat(sys.stdin.fileno() if source == "-" else source)):  # noqa: PTH116
                 return True
     return False

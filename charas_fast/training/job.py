@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import Example
+from charas_fast.data.destinations import check_not_input
 from charas_fast.data.ingest import name_of
 from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
@@ -93,6 +94,7 @@ def train(
         if resume and earlier is None:
             logger.info("There is no run to resume in %s, so one starts.", out)
         chosen = choose_recipe(recipe, settings, {} if earlier is None else earlier["settings"])
+        check_not_input(folder.path, [chosen.encoder])
         options = ReadOptions(
             columns or {},
             label_map or {},
