@@ -21,6 +21,7 @@ from charas_fast.cli.options import as_flag
 from charas_fast.cli.predict import predict
 from charas_fast.cli.repeats import CheckedCommand
 from charas_fast.cli.report import report
+from charas_fast.cli.signals import exiting_on_signals
 from charas_fast.cli.train import train
 from charas_fast.errors import BackendError, InputError
 from charas_fast.terminal import defuse
@@ -66,7 +67,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        with warnings.catch_warnings(), arguments_spelt(as_flag):
+        with warnings.catch_warnings(), arguments_spelt(as_flag), exiting_on_signals():
             warnings.showwarning = _log_warning
             app(arguments, prog_name="charas-fast")
     except (InputError, BackendError, OSError) as error:

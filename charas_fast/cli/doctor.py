@@ -6,6 +6,7 @@ from importlib import metadata
 import typer
 
 from charas_fast import __version__
+from charas_fast.cli.output import printing
 from charas_fast.engines.int8.support import machine_problem
 from charas_fast.ready import assembly
 from charas_fast.terminal import defuse
@@ -13,6 +14,7 @@ from charas_fast.terminal import defuse
 _LIBRARIES = ("torch", "triton", "transformers", "accelerate", "onnxruntime", "nltk", "textblob")
 
 
+@printing()
 def doctor() -> None:
     """Show versions, and for each back end whether it runs, why not, and its error against the reference."""
     import torch

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
-from charas_fast.cli.output import to_json, write_lines
+from charas_fast.cli.output import printing, to_json, write_lines
 from charas_fast.cli.readable import because_of
 from charas_fast.data.aspects import parse_marked
 from charas_fast.inference.explanation import Explanation, explain_aspects
@@ -43,6 +43,7 @@ def explain(
             _show(found, constructions)
 
 
+@printing()
 def _show(found: Explanation, most: int) -> None:
     console, answer = Console(highlight=False, soft_wrap=True), found.prediction
     subject = f"{answer.aspect or NOTHING_NAMED}: " if answer.aspect or answer.opinions else ""

@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,28 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from charas_fast.data.writing import drafting, format_of, to_json, write_table
+from charas_fast.data.drafts import drafting
+from charas_fast.data.writing import format_of, to_json, write_table
+from charas_fast.errors import InputError
 from charas_fast.terminal import defuse
 
 if TYPE_CHECKING:
     from charas_fast.inference.metrics import Scores
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Around writes to standard output, which may be a closed pipe or a file on a full disk."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        if error.filename is not None:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
+        if isinstance(error, BrokenPipeError):  # The reader has all it wants, as `head` does.
+            sys.exit(0)
+        raise InputError(f"cannot write to standard output: {error.strerror or error}") from error
 
 
 def write_lines(lines: Iterable[str], path: Path | None = None) -> None:
@@ -24,12 +42,8 @@ def write_lines(lines: Iterable[str], path: Path | None = None) -> None:
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
-        try:
+        with printing():
             sys.stdout.writelines(ended)
-            sys.stdout.flush()
-        except BrokenPipeError:  # The reader has all it wants, as `head` does.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
-            sys.exit(0)
         return
     with drafting(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(ended)
@@ -43,6 +57,7 @@ def write_rows(rows: Iterable[Mapping[str, Any]], names: Sequence[str], path: Pa
         write_table(rows, names, path)
 
 
+@printing()
 def show_scores(title: str, scores: "Scores") -> None:
     """The headline, then a row a true label: its scores, and what its examples were predicted as."""
     print(f"{title}: accuracy {scores.accuracy:.1%}, macro-F1 {scores.macro_f1:.1%}, on {scores.examples} examples")

@@ -3,17 +3,17 @@
 import csv
 import datetime
 import json
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from charas_fast.data import limits
 from charas_fast.data.columns import unused_name
+from charas_fast.data.drafts import drafting
 from charas_fast.data.example import quote
 from charas_fast.data.readers.delimited import FORMULA
 from charas_fast.data.readers.workbook import escape
@@ -61,21 +61,6 @@ def check_fit(number: int, values: Sequence[Any]) -> None:
         raise InputError(f"{error}; write .csv instead") from None
 
 
-@contextmanager
-def drafting(path: Path) -> Iterator[Path]:
-    """A path to write, which takes the place of `path` if all goes well."""
-    if path.exists() and not path.is_file():  # a pipe or a device is written as it is
-        yield path
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name[:50]}.{os.getpid()}.partial")  # The name may be at its limit.
-    try:
-        yield draft
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def write_table(rows: Iterable[Mapping[str, Any]], names: Sequence[str], path: Path) -> None:
     """Write the rows under a header of `names`, as CSV, TSV or a workbook."""
     table = chain([names], ([row.get(name) for name in names] for row in rows))
@@ -91,6 +76,7 @@ def write_table(rows: Iterable[Mapping[str, Any]], names: Sequence[str], path: P
 def _write_workbook(table: Iterable[Sequence[Any]], path: Path) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.writer.excel import ExcelWriter
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
@@ -108,7 +94,8 @@ def _write_workbook(table: Iterable[Sequence[Any]], path: Path) -> None:
                 sheet.append(cells)
         finally:
             sheet.close()
-        book.save(file)
+        with ZipFile(file, "w", ZIP_DEFLATED) as archive:  # `book.save` leaves its own open if the disk fills.
+            ExcelWriter(book, archive).save()
 
 
 def _csv_value(value: Any) -> Any:

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
+from charas_fast.cache import writing_model
 from charas_fast.checksums import check_weights
 from charas_fast.errors import InputError
 from charas_fast.formats import MODEL_FILES, check_model_path, check_trained, not_fetched
@@ -80,11 +81,12 @@ def pack(
         raise InputError(f"{source} {cause}; make its head smaller, or freeze more of its encoder")
     written[out / MANIFEST] = replace(manifest, shipped=_hashes({**small, WEIGHTS: weights})).to_bytes()
 
-    out.mkdir(parents=True, exist_ok=True)
-    for file in earlier:
-        file.unlink()
-    for file, content in written.items():
-        file.write_bytes(content)
+    with writing_model(out):
+        out.mkdir(parents=True, exist_ok=True)
+        for file in earlier:
+            file.unlink()
+        for file, content in written.items():
+            file.write_bytes(content)
     packed = Packed(sum(map(len, written.values())) + card, error)
     logger.info("Wrote %d bytes to %s. Rounding lost %.1f%% of the difference.", packed.size, out, 100 * error)
     return packed

@@ -12,10 +12,11 @@ from typing import Any
 from charas_fast.arguments import argument
 from charas_fast.data import Example, limits
 from charas_fast.data.destinations import check_destination, is_among
+from charas_fast.data.drafts import drafting
 from charas_fast.data.example import quote
 from charas_fast.data.ingest import name_of, open_reader
 from charas_fast.data.options import ReadOptions
-from charas_fast.data.writing import drafting, write_table
+from charas_fast.data.writing import write_table
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 from charas_fast.inference import Predictor

@@ -1,0 +1,90 @@
+"""A write that fails names its file, and one that is stopped leaves nothing behind."""
+
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from charas_fast.data.drafts import drafting
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals, limits and /dev/full")
+
+DATA = [sys.executable, "-m", "charas_fast", "data", "sample"]
+# The command, waiting within its write until standard input ends.
+PAUSED = """
+import importlib, sys
+from charas_fast.cli import main
+
+def rows():
+    print("writing", flush=True)
+    sys.stdin.read()
+    yield {"text": "A fan"}
+
+importlib.import_module("charas_fast.cli.data").converted = lambda *_: (rows(), ["text"])
+main(["data", "sample", "--out", "out.csv", "--overwrite"])
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@contextmanager
+def paused(hangup=signal.SIG_DFL):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", PAUSED]
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGHUP, hangup), **pipes) as process:
+        assert "writing\n" in process.stdout
+        assert list(Path().glob(".out.csv.*.partial"))
+        yield process
+        process.stdin.close()
+        process.wait()
+
+
+def names():
+    return sorted(file.name for file in Path().iterdir())
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_stopped_command_leaves_the_old_file_and_no_other(name):
+    Path("out.csv").write_text("mine")
+    with paused() as process:
+        process.send_signal(number := getattr(signal, name))
+        assert process.wait() == 128 + number
+    assert (names(), Path("out.csv").read_text()) == (["out.csv"], "mine")
+
+
+def test_a_running_command_outlives_an_ignored_hangup_and_another_writer():
+    with paused(hangup=signal.SIG_IGN) as process:
+        process.send_signal(signal.SIGHUP)
+        with drafting(Path("out.csv")) as draft:
+            draft.write_text("another's")
+    assert (process.returncode, names(), Path("out.csv").read_text()) == (0, ["out.csv"], "text\nA fan\n")
+
+
+def test_a_later_run_clears_what_a_killed_one_left(command):
+    with paused() as process:
+        process.kill()
+    Path(".out.csv.mine.partial").touch()
+    assert command("data", "sample", "--out", "out.csv").status == 0
+    assert names() == [".out.csv.mine.partial", "out.csv"]
+
+
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.xlsx"])
+def test_a_file_that_does_not_fit_is_named(out):
+    done = subprocess.run(["sh", "-c", 'ulimit -f 8; exec "$@"', "sh", *DATA, "--out", out], capture_output=True)
+    assert (done.returncode, done.stderr.decode()) == (1, f"error: cannot write {out}: File too large\n")
+    assert names() == []
+
+
+@pytest.mark.parametrize(("options", "name"), [([], "to standard output"), (["--out", "full.xlsx"], "full.xlsx")])
+def test_a_full_device_is_named(options, name):
+    Path("full.xlsx").symlink_to("/dev/full")
+    with Path("/dev/full").open("w") as full:
+        out = subprocess.DEVNULL if options else full
+        done = subprocess.run([*DATA, *options], stdout=out, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, f"error: cannot write {name}: No space left on device\n")
