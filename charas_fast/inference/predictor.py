@@ -12,6 +12,7 @@ import numpy as np
 from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
 from charas_fast.data.example import Example, Opinion, quote
+from charas_fast.data.given import checked
 from charas_fast.engines.choice import open_engine, suits_int8
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
@@ -161,10 +162,8 @@ class Predictor:
         """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both."""
         if not self.finds_aspects:
             raise InputError(f"this model cannot find aspects; {a_finding_model()} can")
-        if isinstance(texts, str):
-            raise _not_a_list(texts)
-        texts = list(texts)
-        is_blank = [isinstance(text, str) and not text.strip() for text in texts]
+        texts = list(checked(texts, allows_blank=True))
+        is_blank = [isinstance(text, str) for text in texts]
         chunks = self._chunks(text for text, blank in zip(texts, is_blank, strict=True) if not blank)
         found = (aspects for chunk in chunks for aspects in self._find([example.text for example in chunk]))
         return [[] if blank else next(found) for blank in is_blank]
@@ -196,20 +195,13 @@ class Predictor:
             ]
 
     def _chunks(self, examples: Iterable[Example | str]) -> Iterator[list[Example]]:
-        if isinstance(examples, (str, Example)):
-            raise _not_a_list(examples)
-        given = (example if isinstance(example, Example) else Example(example) for example in examples)
-        for chunk in chunked(given, lambda example: len(example.text), _CHUNK_EXAMPLES, _CHUNK_CHARACTERS):
+        for chunk in chunked(checked(examples), lambda example: len(example.text), _CHUNK_EXAMPLES, _CHUNK_CHARACTERS):
             self._until_advice -= sum(len(example.text) for example in chunk)
             if self._until_advice < 0:
                 self._until_advice = math.inf
                 logger.info("On a CPU, %s would be faster for a job of this size.", argument("engine", "int8"))
             self._language.check(chunk, self.engine)
             yield chunk
-
-
-def _not_a_list(item: object) -> InputError:
-    return InputError(f"expected a list, got one item: put {quote(item)} in a list")
 
 
 def _answer(text: str, labels: Iterable[str], shares: list[float]) -> tuple[str, dict[str, float]]:

@@ -20,7 +20,7 @@ class Template:
 
     @classmethod
     def of(cls, tokenizer: Any) -> "Template":
-        pair = tokenizer("a", "b")
+        pair = tokenizer("a", "b", split_special_tokens=True)  # as other threads may be encoding with it
         runs = groupby(zip(pair.sequence_ids(), pair["input_ids"], strict=True), key=lambda item: item[0])
         special: list[Pieces] = [(), (), ()]
         texts_seen = 0
