@@ -1,7 +1,6 @@
 """Checksums that show damaged weights. They guard against accidents, so CRC-32 does: it reads gigabytes a second.
 
-A safetensors file carries its own, in its header. Whatever saves the weights anew writes a new header, so the checksum
-cannot outlive them.
+A safetensors file carries its own, in its header, so a tool that saves other weights there drops the checksum too.
 """
 
 import json

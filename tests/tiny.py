@@ -92,3 +92,9 @@ def new_model(encoder, **settings):
     torch.manual_seed(0)
     labels = {} if {"num_labels", "id2label"} & set(settings) else {"id2label": dict(enumerate(LABELS))}
     return CharAsCBert.from_pretrained(encoder, **{**TINY_HEAD, **labels, **settings})
+
+
+def zero_second_half(file):
+    """As a copy that was cut off leaves a file whose room was set aside."""
+    content = file.read_bytes()
+    file.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))

@@ -11,7 +11,7 @@ from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.engines.int8.form import Int8Form, is_form
-from charas_fast.engines.int8.store import cached_form, check_export, export_form
+from charas_fast.engines.int8.store import cached_form, check_export, checked_form, export_form
 from charas_fast.engines.int8.support import machine_problem, model_problem
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
@@ -87,7 +87,7 @@ def _int8_form(path: ModelPath) -> Int8Form:
     if problem := machine_problem():
         raise _needs_torch(f"the int8 engine cannot run here: {problem}", path)
     if is_form(Path(path)):
-        return Int8Form.open(Path(path).absolute())
+        return checked_form(Path(path).absolute())
     if problem := model_problem(read_settings(path)):
         raise _needs_torch(f"the int8 engine cannot run {path}: {problem}", path)
     return cached_form(_folder_of(path, MODEL_FILES))

@@ -29,6 +29,7 @@ from charas_fast.models.text_settings import (
     settings_of,
     stamp_of,
 )
+from charas_fast.models.weights import check_loaded, sealing
 from charas_fast.nn import FocalCrossEntropy
 from charas_fast.nn.loss import NO_LABEL
 from charas_fast.ready import resolve
@@ -149,6 +150,7 @@ class CharAsCBert(PreTrainedModel):
             except (OSError, SafetensorError) as error:
                 raise InputError(f"cannot load the weights of {source}: {first_line(error)}") from error
             model, loading = loaded
+            check_loaded(source, options.get("variant"), **hub_options)
             refuse_missing(source, loading)
             model.tokenizer = load_tokenizer(source, **hub_options)
             if loading["mismatched_keys"] and "class_weights" not in options:
@@ -161,7 +163,8 @@ class CharAsCBert(PreTrainedModel):
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **options: Any) -> None:
         """Save the configuration, the weights and the tokenizer: all that loading needs."""
-        super().save_pretrained(save_directory, *args, **options)
+        with sealing(save_directory, args[0] if args else options.get("is_main_process", True)):
+            super().save_pretrained(save_directory, *args, **options)
         has_newer = self._tokenizer_lags and Path(save_directory, "tokenizer.json").exists()
         if self.tokenizer is not None and options.get("is_main_process", True) and not has_newer:
             self.tokenizer.save_pretrained(save_directory)

@@ -14,7 +14,9 @@ from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
+from charas_fast.checksums import check_weights, seal_weights
 from charas_fast.data.example import Example, quote
+from charas_fast.data.given import check_list
 from charas_fast.errors import InputError, first_line
 from charas_fast.formats import check_version
 from charas_fast.models.encoder import build_encoder, load_encoder
@@ -135,6 +137,7 @@ class PEGCN(nn.Module):
         try:
             path.mkdir(parents=True, exist_ok=True)
             save_model(self, str(path / _WEIGHTS), {"texts": _digest(texts)})
+            seal_weights(path / _WEIGHTS)
             self.tokenizer.save_pretrained(path)
             (path / _SETTINGS).write_text(json.dumps({"format_version": _FORMAT_VERSION, **settings}, indent=1))
             (path / _WEIGHTS).chmod((path / _SETTINGS).stat().st_mode)  # safetensors would leave its file private
@@ -163,6 +166,7 @@ class PEGCN(nn.Module):
         except RuntimeError as error:
             detail = str(error).strip().splitlines()[-1].strip()[:200]
             raise InputError(f"{path / _WEIGHTS} does not fit the model in {_SETTINGS}: {detail}") from error
+        check_weights(path / _WEIGHTS)
         if digest != _digest(settings["texts"]):
             raise InputError(f"the texts in {path / _SETTINGS} are not those that {_WEIGHTS} was trained on")
         return model.eval()
@@ -171,6 +175,7 @@ class PEGCN(nn.Module):
         """The texts, checked, and their pieces."""
         if isinstance(texts, str):
             raise InputError(f"texts must be a list of strings, not the one string {quote(texts)}")
+        check_list(texts)
         texts = list(texts)
         for at, text in enumerate(texts):
             try:

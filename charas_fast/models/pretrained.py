@@ -1,6 +1,7 @@
 """Opens an encoder's or a saved model's configuration and tokenizer, from a folder or the Hugging Face Hub."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
 from transformers import AutoTokenizer, PreTrainedConfig
+from transformers.utils import is_protobuf_available, is_sentencepiece_available
 from transformers.utils.logging import disable_progress_bar, enable_progress_bar, is_progress_bar_enabled
 
 from charas_fast.errors import InputError, first_line
@@ -43,11 +45,19 @@ def load_tokenizer(source: str | os.PathLike[str], **hub_options: Any) -> Any:
     try:
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False, **hub_options)
     except Exception as error:  # The tokenizers library raises bare Exceptions for damaged files.
-        raise InputError(f"cannot load the tokenizer of {source}: {first_line(error)}") from error
+        raise InputError(f"cannot load the tokenizer of {source}: {_tokenizer_problem(error)}") from error
     # Without its files, transformers returns a tokenizer that knows only the special pieces.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{source} has no tokenizer files, such as tokenizer.json")
     return tokenizer
+
+
+def _tokenizer_problem(error: Exception) -> str:
+    """When transformers cannot open a SentencePiece file, it tries it as tiktoken's, and reports only that failure."""
+    can_convert = is_sentencepiece_available() and is_protobuf_available()
+    if not can_convert and re.search(r"(?i)tiktoken|sentencepiece|protobuf|\.model\b", str(error)):
+        return "it is a SentencePiece file, which needs two more packages; run `pip install sentencepiece protobuf`"
+    return first_line(error)
 
 
 def position_limit(encoder_config: dict[str, Any]) -> int | None:

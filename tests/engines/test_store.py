@@ -15,6 +15,8 @@ from charas_fast import Example, InputError, Predictor
 from charas_fast.engines.choice import export
 from charas_fast.engines.int8 import conversion
 from tests.engines.test_int8 import pytestmark  # noqa: F401
+from tests.isolated import CHECKOUT
+from tests.tiny import zero_second_half
 
 ASKED = [Example("The fan is loud", "fan")]
 
@@ -88,6 +90,19 @@ def test_a_cut_cache_is_made_again(conversions):
     first = answer()
     next(Path("cache").rglob("head.first.onnx")).write_bytes(b"cut")
     assert (answer(), len(conversions)) == (first, 2)
+
+
+def test_a_damaged_cache_is_made_again(conversions):
+    first = answer()
+    zero_second_half(next(Path("cache").rglob("embeddings.npy")))
+    assert (answer(), len(conversions)) == (first, 2)
+
+
+def test_an_earlier_export_gains_checksums_when_it_is_exported_again():
+    export(CHECKOUT / "tests/models/int8_format_1", "out")
+    zero_second_half(Path("out/embeddings.npy"))
+    with pytest.raises(InputError, match="checksum"):
+        Predictor.load("out")
 
 
 def test_a_failed_conversion_leaves_nothing():
@@ -168,6 +183,7 @@ def test_an_export_that_cannot_run_names_its_source(monkeypatch):
     [
         ("embeddings.npy", lambda data: data[:-1], "embeddings.npy is missing or cut short"),
         ("head.first.onnx", lambda data: bytes(len(data)), "is damaged"),
+        ("embeddings.npy", lambda data: data[:-64] + bytes(64), "embeddings.npy does not match its checksum"),
         ("int8.json", lambda data: data[:50], "int8.json cannot be read"),
         ("int8.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 9'), "upgrade"),
     ],

@@ -2,6 +2,7 @@ import copy
 import json
 import pickle
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -117,3 +118,13 @@ def test_a_damaged_folder_is_named(request, kind, damage, message, tmp_path):
     damage(folder)
     with pytest.raises(InputError, match=message):
         CharAsCBert.from_pretrained(folder)
+
+
+def test_a_sentencepiece_tokenizer_names_the_packages_that_it_needs(tmp_path):
+    """DeBERTa-v3 has such a file, and no tokenizer.json."""
+    if find_spec("sentencepiece"):
+        pytest.skip("sentencepiece is installed")
+    (tmp_path / "config.json").write_text('{"model_type": "deberta-v2"}')
+    (tmp_path / "spm.model").write_bytes(b"\n\x0e\n\x05[PAD]")
+    with pytest.raises(InputError, match="pip install sentencepiece protobuf"):
+        CharAsCBert.from_pretrained(tmp_path)

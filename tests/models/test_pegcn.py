@@ -19,7 +19,7 @@ from charas_fast import Example, InputError
 from charas_fast.models import PEGCN
 from charas_fast.models.text_graph import TextGraph
 from tests.isolated import CHECKOUT
-from tests.tiny import LABELS, save_encoder, shared_folder
+from tests.tiny import LABELS, save_encoder, shared_folder, zero_second_half
 
 TEXTS = [
     "the screen is great",
@@ -215,6 +215,7 @@ def drop_a_tensor(file):
     [
         ("pegcn.json", lambda file: file.unlink(), "holds no saved PEGCN"),
         ("pegcn.json", cut_short, "pegcn.json is damaged"),
+        ("pegcn.safetensors", zero_second_half, "do not match their checksum"),
         ("pegcn.json", lambda file: file.write_text("[]"), "lacks 'format_version'"),
         ("pegcn.json", edited(format_version=2), "saved in format 2"),
         ("pegcn.json", edited(graph_share=None), "lacks 'graph_share'"),

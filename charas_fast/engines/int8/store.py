@@ -1,6 +1,7 @@
 """Where converted models are kept: in the cache, under a hash of the model's files, or in a folder of the user's."""
 
 import hashlib
+import json
 import logging
 import os
 import shutil
@@ -11,7 +12,8 @@ from pathlib import Path
 
 from charas_fast.arguments import argument
 from charas_fast.cache import cache_folder, create, digest, drafted, locked, open_or_make, writing_model
-from charas_fast.engines.int8.form import ARRAYS, FORMAT_VERSION, SETTINGS, TABLES, TOKENIZER, Int8Form
+from charas_fast.checksums import checksum
+from charas_fast.engines.int8.form import ARRAYS, FORMAT_VERSION, SETTINGS, TABLES, TOKENIZER, Int8Form, damaged
 from charas_fast.errors import InputError
 from charas_fast.formats import MODEL_FILES
 
@@ -30,7 +32,20 @@ def cached_form(source: Path) -> Int8Form:
         entry = cache / _key(source, states, cache)
     except OSError as error:
         raise InputError(f"cannot read {error.filename or source}: {error.strerror}") from error
-    return open_or_make(entry, Int8Form.open, partial(_convert, source, states), "converted")
+    return open_or_make(entry, checked_form, partial(_convert, source, states), "converted")
+
+
+def checked_form(folder: Path) -> Int8Form:
+    """The form in the folder, if its files match their checksums. One from an earlier release has none."""
+    form = Int8Form.open(folder)
+    noted = form.settings.get("crc32", {})
+    try:
+        changed = [name for name in form.settings["files"] if name in noted and checksum(folder / name) != noted[name]]
+    except (OSError, TypeError) as error:
+        raise damaged(folder, f"its checksums cannot be compared ({error})") from error
+    if changed:
+        raise damaged(folder, f"{changed[0]} does not match its checksum")
+    return form
 
 
 def check_export(out: Path, *, overwrite: bool) -> None:
@@ -54,6 +69,7 @@ def export_form(form: Int8Form, out: Path, *, overwrite: bool) -> None:
     def copy(draft: Path) -> None:
         for name in _own_files(form.folder):
             shutil.copyfile(form.folder / name, draft / name)
+        _seal(draft)
 
     folder = Path(os.path.realpath(out))
     with locked(cache_folder("int8") / f"export-{digest(folder)}.lock"):
@@ -70,8 +86,16 @@ def _convert(source: Path, states: FileStates, folder: Path) -> None:
         raise InputError(f"converting {source} to int8 needs the package {error.name}; {advice}") from error
 
     convert(source, folder)
+    _seal(folder)
     if _file_states(source) != states:  # The new weights would be kept under the old ones' key.
         raise InputError(f"{source} changed while it was being converted to int8; try again once it is saved")
+
+
+def _seal(folder: Path) -> None:
+    settings = Int8Form.open(folder).settings
+    if "crc32" not in settings:
+        settings["crc32"] = {name: checksum(folder / name) for name in settings["files"]}
+        (folder / SETTINGS).write_text(json.dumps(settings, indent=1) + "\n", encoding="utf-8")
 
 
 def _own_files(folder: Path) -> set[str]:
