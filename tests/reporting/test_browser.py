@@ -17,7 +17,8 @@ MARKUP = "\"'><img src=x.png><script>document.title=1</script>"
 @pytest.fixture(scope="module")
 def browser():
     webdriver = pytest.importorskip("selenium.webdriver")
-    chromium, driver = shutil.which("chromium") or shutil.which("google-chrome"), shutil.which("chromedriver")
+    # Chrome first: Ubuntu lets it start its sandbox, but not the unpackaged Chromium that GitHub's runners also have.
+    chromium, driver = shutil.which("google-chrome") or shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver):
         pytest.skip("needs chromium and chromedriver on PATH")
     options = webdriver.ChromeOptions()
