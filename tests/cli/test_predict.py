@@ -217,7 +217,7 @@ def test_rows_are_not_held(command, tmp_path, monkeypatch):
     answer = Prediction("a", {"a": 1.0}, "a text", "text", 2, 6)
     engine = SimpleNamespace(traits=SimpleNamespace(task="aspect", pairing="span", finds_aspects=False))
     predictor = SimpleNamespace(engine=engine, labels=["a"], stream=lambda examples: (answer for _ in examples))
-    predictor.finds_aspects = False
+    predictor.finds_aspects = predictor.finds_opinions = False
     monkeypatch.setattr("charas_fast.cli.predict.load_predictor", lambda *arguments: predictor)
     monkeypatch.setattr("charas_fast.inference.answers._CHUNK", 64)
 

@@ -185,7 +185,7 @@ def test_an_export_that_cannot_run_names_its_source(monkeypatch):
         ("head.first.onnx", lambda data: bytes(len(data)), "is damaged"),
         ("embeddings.npy", lambda data: data[:-64] + bytes(64), "embeddings.npy does not match its checksum"),
         ("int8.json", lambda data: data[:50], "int8.json cannot be read"),
-        ("int8.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 9'), "upgrade"),
+        ("int8.json", lambda data: data.replace(b'"format_version": ', b'"format_version": 9'), "upgrade"),
     ],
 )
 def test_a_damaged_export_is_named(command, file, change, message):
