@@ -1,40 +1,79 @@
 """The month of a date, as spreadsheets and shops write one."""
 
-import datetime
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Literal
+
+from dateutil import parser
 
 Order = Literal["month/day/year", "day/month/year"]
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    spelling: number for number, name in enumerate(_MONTHS.split(), 1) for spelling in (name, name[:3])
-} | {"sept": 9}
-_DAY, _MONTH_NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?"
-# After a dot, a year has four digits, and no year comes before one: 1.2.10 and 2024.1.2 are versions.
-_YEAR_LAST = r"(?P<year>\d{4}|(?<=/)\d\d)"
-# dateutil and dateparser would take those versions, and the code 10-12-14, for dates.
-# Forms with no order mean the same everywhere.
-_FORMS: list[tuple[Order | None, str]] = [
-    (None, r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)"),
-    (None, rf"{_MONTH_NAME} (?:{_DAY},? )?(?P<year>\d{{4}})"),
-    (None, rf"{_DAY}[ -]{_MONTH_NAME},?[ -](?P<year>\d{{4}}|\d\d)"),
-    ("month/day/year", rf"(?P<month>\d\d?)[-/.](?P<day>\d\d?)[-/.]{_YEAR_LAST}"),
-    ("day/month/year", rf"(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{_YEAR_LAST}"),
-]
-_TIME = r"(?:(?:T|,? (?:at )?)\d\d?:\d\d.*)?"
-_PATTERNS = [(order, re.compile(form + _TIME, re.IGNORECASE | re.ASCII)) for order, form in _FORMS]
+_LONGEST = 100  # characters
+_MONTH_NAME = "|".join(name for names in parser.parserinfo.MONTHS for name in names)
+_FIRST_PART = re.compile(rf"\d|\b(?:{_MONTH_NAME})(?![a-z])", re.IGNORECASE)
+_HAS_MONTH_NAME = re.compile(rf"(?<![a-z])(?:{_MONTH_NAME})(?![a-z])", re.IGNORECASE)
+# The library would take the versions 1.2.10 and 2024.1.2, the code 10-12-14 and most numbers for dates too.
+_PLAIN = re.compile(r"\d{4}([-/]\d\d?){2}|\d{4}-\d\d$|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d/\d{4}$")
+_THREE_PARTS = re.compile(r"\d+\D+\d+\D+\d|\d{8}")
+_YEAR_AND_MONTH = re.compile(r"\d{4}[-/. ]\d\d?|\d\d?[-/. ]\d{4}")
+_EITHER_ORDER = re.compile(r"(\d\d?)[-/., ]+(\d\d?)[-/., ]+\d\d")
+_UNIX_TIME = re.compile(r"(\d{9,10})(\d{3}|\.\d+)?")  # in seconds or milliseconds
+_SHEET_DAY = re.compile(r"([34]\d{4})(\.\d+)?")  # from 1982 to 2036
 
 
-def readings(text: str) -> Iterator[tuple[Order | None, str]]:
-    """Each month that the text may mean, as `2025-03`, with the order that this assumes. A non-date has none."""
-    for order, pattern in _PATTERNS:
-        if found := pattern.fullmatch(text):
-            year = int(found["year"])
-            if len(found["year"]) == 2:
-                year += 1900 if year >= 69 else 2000  # as POSIX reads it
-            with suppress(ValueError):  # 1234-56-78 is some product's code
-                month = _MONTH_NUMBERS.get(found["month"].lower()) or int(found["month"])
-                yield order, datetime.date(year, month, int(found["day"] or 1)).isoformat()[:7]
+class _PosixYears(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """By default, the century would depend on the day on which a report is made."""
+        return year if century_specified or year > 99 else year + (1900 if year >= 69 else 2000)
+
+
+_PARSER = parser.parser(_PosixYears())
+
+
+@lru_cache(4096)
+def readings(text: str, *, among_dates: bool = False) -> dict[Order | None, str]:
+    """Each month that the text may mean, as `2025-03`, by the order that this assumes. A non-date has none.
+
+    What may as well be a number, a version or a name counts only `among_dates`.
+    """
+    if len(text) > _LONGEST or not (first := _FIRST_PART.search(text)):
+        return {}
+    lead, date = text[: first.start()].split(), re.sub("[年月년월] ?", "-", text[first.start() :])
+    date = re.sub("[日일]", " ", date).strip(" -")
+    has_name = bool(_HAS_MONTH_NAME.search(date))
+    if among_dates and (counted := _counted(text)):
+        return {None: f"{counted:%Y-%m}"}
+    if among_dates:
+        is_date = has_name or _THREE_PARTS.match(date) or (not lead and _YEAR_AND_MONTH.fullmatch(date))
+    else:  # Words before it must be a weekday, or end as in "Reviewed in Spain on".
+        is_led_in = not lead or lead[-1] == "on" or _PARSER.info.weekday(lead[-1].strip(".,")) is not None
+        is_date = is_led_in and (has_name or _PLAIN.match(date))
+    if not is_date:
+        return {}
+    if has_name or not (either := _EITHER_ORDER.match(date)):
+        return {None: f"{day:%Y-%m}"} if (day := _parsed(date, dayfirst=False)) else {}
+    found: dict[Order | None, str] = {}
+    orders: tuple[Order, Order] = ("month/day/year", "day/month/year")
+    for order, numbers in zip(orders, (either.groups(), either.groups()[::-1]), strict=True):
+        day = _parsed(date, dayfirst=order == orders[1])
+        if day and [day.month, day.day] == [*map(int, numbers)]:  # Where one order fails, the library tries others.
+            found[order] = f"{day:%Y-%m}"
+    return found
+
+
+def _counted(text: str) -> datetime | None:
+    if found := _UNIX_TIME.fullmatch(text):
+        return datetime(1970, 1, 1) + timedelta(seconds=int(found[1]))
+    found = _SHEET_DAY.fullmatch(text)
+    return datetime(1899, 12, 30) + timedelta(days=int(found[1])) if found else None
+
+
+def _parsed(text: str, *, dayfirst: bool) -> datetime | None:
+    """The date, if the text gives its year and its month: the library fills in what is missing."""
+    try:
+        day = _PARSER.parse(text, datetime(4, 1, 1), ignoretz=True, dayfirst=dayfirst)
+        has_month = day.month > 1 or _PARSER.parse(text, datetime(4, 3, 1), ignoretz=True, dayfirst=dayfirst).month == 1
+    except (ValueError, ArithmeticError):
+        return None
+    return day if has_month and 1900 <= day.year < 2100 else None

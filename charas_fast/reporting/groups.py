@@ -2,7 +2,9 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from charas_fast.arguments import argument
 from charas_fast.data.columns import fold_name
@@ -17,41 +19,74 @@ logger = logging.getLogger(__name__)
 BLANK = "(blank)"
 
 _MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
+# As in `review_date` and `createdAt`, but not in `candidate` or `lead_time`.
+_DATE_COLUMN = re.compile(
+    r"(?:(?<![A-Za-z])|(?=[A-Z][a-z]))(?i:date|timestamp|created|posted|published)|^(?i:(unix)?(review)?_?time)$"
+)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
+@dataclass
+class _Dates:
+    """What a column's cells show."""
+
+    cells: int = 0
+    plain: int = 0  # dates that could be nothing else
+    orders: set[Order] = field(default_factory=set)  # that some date allows alone
+    has_either: bool = False  # a date whose month depends on the order
+    unknown: int = 0
+    first_unknown: str = ""
+
+    def add(self, cell: str) -> None:
+        months = readings(cell, among_dates=True)
+        self.cells += 1
+        self.plain += bool(months and readings(cell))
+        self.orders.update(order for order in months if order and len(months) == 1)
+        self.has_either |= len({*months.values()}) > 1
+        if not months:
+            self.unknown, self.first_unknown = self.unknown + 1, self.first_unknown or cell
+
+
 class Grouping:
-    """The column to compare by. A first pass through `watch` shows whether its dates start with day or month."""
+    """The column to compare by. A first pass through `watch` shows whether it has dates, and in which order."""
 
     def __init__(self, name: str) -> None:
         self.column = name
-        self._proven: dict[str, set[Order]] = {}  # for each column of this name that has such dates
+        self._seen: defaultdict[str, _Dates] = defaultdict(_Dates)  # for each column of this name
+        self._has_dates = False
         self._order: Order | None = None
 
     def watch(self, rows: Iterable[FileRow]) -> Iterator[FileRow]:
         name = fold_name(self.column)
         for row in rows:
             for column, cell in row.columns.items():
-                if fold_name(column) == name and (orders := {order for order, _ in readings(_name(cell)) if order}):
-                    self._proven.setdefault(column, set()).update(orders if len(orders) == 1 else ())
+                if fold_name(column) == name and (text := _name(cell)):
+                    self._seen[column].add(text)
             yield row
 
     def settle(self, columns: Collection[str], source: Source) -> None:
         """Choose the column, and the order of its dates. Neither is guessed."""
         self.column = _find_column(self.column, columns, source)
-        if (proven := self._proven.get(self.column)) is None:
+        seen, column = self._seen[self.column], quote(self.column)
+        self._has_dates = bool(_DATE_COLUMN.search(self.column)) or 2 * seen.plain > seen.cells
+        if not self._has_dates and not seen.plain:
             return
-        if len(proven) == 1:
-            (self._order,) = proven
-            logger.info("The dates in %s are read as %s.", quote(self.column), self._order)
-        else:
-            cause = "have both orders of day and month" if proven else "may start with the day or with the month"
-            message = "the dates in %s %s, so they are not grouped by month; write them as 2025-03-14"
-            logger.warning(message, quote(self.column), cause)
+        advice = "write them as 2025-03-14"
+        if seen.unknown:
+            message = "%d value(s) of %s, such as %s, are not read as dates, and are groups of their own; %s"
+            logger.warning(message, seen.unknown, column, quote(seen.first_unknown), advice)
+        if len(seen.orders) == 1:
+            (self._order,) = seen.orders
+            logger.info("The dates in %s are read as %s.", column, self._order)
+        elif seen.orders or seen.has_either:
+            cause = "have both orders of day and month" if seen.orders else "may start with the day or with the month"
+            message = "the dates in %s %s, so those that allow either are not grouped by month; %s"
+            logger.warning(message, column, cause, advice)
 
     def group_of(self, columns: Mapping[str, object]) -> str:
         name = _name(columns.get(self.column))
-        return next((month for order, month in readings(name) if order in (None, self._order)), name or BLANK)
+        months = readings(name, among_dates=self._has_dates)
+        return min(months.values()) if len({*months.values()}) == 1 else months.get(self._order, name or BLANK)
 
 
 def _find_column(name: str, columns: Collection[str], source: Source) -> str:
@@ -60,10 +95,10 @@ def _find_column(name: str, columns: Collection[str], source: Source) -> str:
     if len(matches) == 1:
         return matches[0]
     asked = f"{argument('by')} {quote(name)}"
-    for field, column in source.columns.items():
-        if field != "text" and fold_name(column) == fold_name(name):
-            freed = argument("columns", {field: ""})
-            raise InputError(f"{asked}: that column was read as the {field}; free it with {freed}")
+    for held, column in source.columns.items():
+        if held != "text" and fold_name(column) == fold_name(name):
+            freed = argument("columns", {held: ""})
+            raise InputError(f"{asked}: that column was read as the {held}; free it with {freed}")
     if not columns:
         raise InputError(f"{asked}: {source.name} has no columns beside its texts and aspects")
     among = ", ".join(map(quote, list(columns)[:50])) + f" and {len(columns) - 50} more" * (len(columns) > 50)

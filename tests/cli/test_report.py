@@ -128,7 +128,7 @@ def test_a_column_that_holds_a_field_cannot_group(command):
         ("2/1/2025;1/13/25 9:30;May 2025", ["2025-01", "2025-02", "2025-05"], "read as month/day/year"),
         ("02.01.2025;13.02.2025;?", ["2025-01", "2025-02", "?"], "read as day/month/year"),
         ("1/2/2025;1/3/2025", ["1/2/2025", "1/3/2025"], "may start with the day or with the month"),
-        ("1/13/2025;13/1/2025", ["1/13/2025", "13/1/2025"], "both orders"),
+        ("1/13/2025;13/1/2025;2/1/2025", ["2025-01", "2/1/2025"], "both orders"),
     ],
 )
 def test_the_column_shows_the_order_of_its_dates(dates, groups, remark, command, saved_model):
