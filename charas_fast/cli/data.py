@@ -34,6 +34,7 @@ def data(
     columns: options.Columns = None,
     label_map: options.LabelMap = None,
     sheet: options.Sheet = None,
+    layout: options.Layout = None,
     keep_conflict: options.KeepConflict = False,
     skip_bad_rows: options.SkipBadRows = False,
     overwrite: options.Overwrite = False,
@@ -41,7 +42,7 @@ def data(
     """Show how a file is read, its label counts and its problems. With --out, convert it."""
     check_destination(out, overwrite=overwrite)
     format_of(out)
-    how = options.read_options(columns, label_map, sheet, keep_conflict)
+    how = options.read_options(columns, label_map, sheet, keep_conflict, layout)
     with open_reader(source, ReadOptions(**how, skip_bad_rows=skip_bad_rows), split) as reader:
         summary = _Summary(reader)
         try:

@@ -19,6 +19,7 @@ def evaluate(
     columns: options.Columns = None,
     label_map: options.LabelMap = None,
     sheet: options.Sheet = None,
+    layout: options.Layout = None,
     keep_conflict: options.KeepConflict = False,
     skip_bad_rows: options.SkipBadRows = False,
     by_sentence: options.BySentence = None,
@@ -28,7 +29,9 @@ def evaluate(
     device: options.Device = None,
 ) -> None:
     """Score a model on labelled data: accuracy, macro-F1, each class, the confusion matrix, and the aspects found."""
-    how = ReadOptions(**options.read_options(columns, label_map, sheet, keep_conflict), skip_bad_rows=skip_bad_rows)
+    how = ReadOptions(
+        **options.read_options(columns, label_map, sheet, keep_conflict, layout), skip_bad_rows=skip_bad_rows
+    )
     load = partial(load_predictor, model, device, batch_size, precision, by_sentence, engine)
     scores = evaluation.evaluate(model, load, data, how)
     if as_json:

@@ -22,9 +22,10 @@ def mine(
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
+    layout: options.Layout = None,
     skip_bad_rows: options.SkipBadRows = False,
 ) -> None:
     """List the constructions that occur in the most texts, for `train --constructions`."""
     check_destination(out, overwrite=overwrite)
-    how = ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows)
+    how = ReadOptions(**options.read_options(columns, sheet=sheet, layout=layout), skip_bad_rows=skip_bad_rows)
     write_lines(mine_constructions(data, how, size, encoder, tagger), out)

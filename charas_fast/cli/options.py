@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from charas_fast.data.readers import layout_keys
+
 DATA_HELP = "A file, - for standard input, or sample, laptop, restaurant or twitter"
 
 Model = Annotated[
@@ -43,7 +45,11 @@ Columns = Annotated[
 LabelMap = Annotated[
     list[str] | None, typer.Option(metavar="OLD=NEW,...", help="New names for labels: 0=negative,1=positive.")
 ]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet; by default the first with data.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet; by default the one with texts.")]
+Layout = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help=f"One of {', '.join(layout_keys())}. By default the file's content decides."),
+]
 KeepConflict = Annotated[bool, typer.Option("--keep-conflict", help="Keep aspects labelled conflict, as a class.")]
 
 
@@ -58,11 +64,15 @@ def as_flag(name: str, value: object) -> str:
 
 
 def read_options(
-    columns: list[str] | None, label_map: list[str] | None = None, sheet: str | None = None, keep_conflict: bool = False
+    columns: list[str] | None,
+    label_map: list[str] | None = None,
+    sheet: str | None = None,
+    keep_conflict: bool = False,
+    layout: str | None = None,
 ) -> dict[str, Any]:
     """The flags that say how to read a file, as `read_examples` takes them."""
     maps = {"columns": _pairs("--columns", columns), "label_map": _pairs("--label-map", label_map)}
-    return {**maps, "sheet": sheet, "keep_conflict": keep_conflict}
+    return {**maps, "sheet": sheet, "keep_conflict": keep_conflict, "layout": layout}
 
 
 def _pairs(flag: str, values: list[str] | None) -> dict[str, str]:

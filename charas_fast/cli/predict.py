@@ -38,6 +38,7 @@ def predict(
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
+    layout: options.Layout = None,
     skip_bad_rows: options.SkipBadRows = False,
     by_sentence: options.BySentence = None,
     engine: options.Engine = None,
@@ -57,7 +58,7 @@ def predict(
     with label_rows(
         partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
         typed or ("-" if data is None else data),
-        ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows),
+        ReadOptions(**options.read_options(columns, sheet=sheet, layout=layout), skip_bad_rows=skip_bad_rows),
         aspects=None if aspects is None else ",".join(aspects),
         out_format=format_of(out),
         shows_bar=out is not None or not sys.stdout.isatty(),

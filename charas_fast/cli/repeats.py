@@ -10,7 +10,7 @@ from typer.core import TyperCommand, TyperOption
 logger = logging.getLogger(__name__)
 
 # Someone who repeats one of these wants both values. Any other is a setting, which a script may override.
-_ONCE = {"--by", "--csv", "--out", "--sheet", "--split", "--start-from", "--synonyms", "--test", "--valid"}
+_ONCE = {"--by", "--csv", "--layout", "--out", "--sheet", "--split", "--start-from", "--synonyms", "--test", "--valid"}
 
 
 class CheckedCommand(TyperCommand):

@@ -34,6 +34,7 @@ def report(
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
+    layout: options.Layout = None,
     skip_bad_rows: options.SkipBadRows = False,
     by_sentence: options.BySentence = None,
     engine: options.Engine = None,
@@ -51,6 +52,7 @@ def report(
         synonyms=synonyms,
         columns=options.read_options(columns)["columns"],
         sheet=sheet,
+        layout=layout,
         skip_bad_rows=skip_bad_rows,
     )
     built.write(page, table, top)

@@ -5,20 +5,36 @@ import json
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from charas_fast.data import limits
 from charas_fast.data.aspects import find_mentions, find_series
-from charas_fast.data.columns import choose, unused_name
+from charas_fast.data.columns import choose, field_of, unused_name
 from charas_fast.data.example import quote
+from charas_fast.data.offsets import WIDE, Mark
+from charas_fast.data.opinions import parse_opinion
 from charas_fast.data.options import ReadOptions
-from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, Reason, make_row, merge_repeats
+from charas_fast.data.rows import (
+    BadRow,
+    ExampleRow,
+    FileRow,
+    LeftOutRow,
+    Reason,
+    make_row,
+    merge_repeats,
+    warned,
+    whole_number,
+    without_aspects,
+)
+from charas_fast.data.source import Source
+from charas_fast.data.spans import SPAN_COLUMNS, as_listed_aspect, lists_spans, only_label
 from charas_fast.errors import InputError
 
 _LIST = re.compile(r"""\s*\[\s*(\{|['"]|\]\s*$)""")
 _OPTIONAL = ("aspect", "text_pair", "opinions", "opinion", "category")
+_PLACES = ("aspect", "start", "text_pair")
 _PLACEHOLDERS = {"NULL": Reason.NULL_TARGET, "noaspectterm": Reason.NO_ASPECT}
 
 
@@ -26,35 +42,66 @@ def split_row(
     names: Sequence[str], values: Sequence[Any], chosen: Mapping[str, int]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """A row's fields, and its other columns. The ordinal is both, since no example keeps it."""
-    if "opinions" in chosen and "aspect" not in chosen and not _lists_spans(values[chosen["opinions"]]):
+    if "opinions" in chosen and "aspect" not in chosen and not _lists_opinions(values[chosen["opinions"]]):
         chosen = {field: at for field, at in chosen.items() if field != "opinions"}  # The name has another meaning.
     fields = {field: values[at] for field, at in chosen.items()}
     used = {at for field, at in chosen.items() if field != "ordinal"}
     return fields, {names[at]: value for at, value in enumerate(values) if at not in used}
 
 
-def read_fields(line: int, fields: dict[str, Any], columns: dict[str, Any], options: ReadOptions) -> list[FileRow]:
+def read_fields(
+    line: int, fields: dict[str, Any], columns: dict[str, Any], source: Source, options: ReadOptions
+) -> list[FileRow]:
     """One row, or one for each aspect where the row lists them."""
-    aspect: Any = fields.get("aspect")
-    if not is_list(aspect):
-        return [_row(line, fields, columns)]
+    listed: Any = fields.get("aspect")
+    is_annotated = False
+    if not is_list(listed) and not lists_spans(listed):
+        if (spans := _take_spans(fields, columns, options)) is None:
+            return [_row(line, fields, columns, source)]
+        (listed, fields, columns), is_annotated = spans, True
     alone = make_row(line, fields["text"])
     if isinstance(alone, BadRow):
         return [replace(alone, columns=columns, cells=fields)]
     try:
-        items = parse_list(aspect) if isinstance(aspect, str) else aspect
+        items = parse_list(listed) if isinstance(listed, str) else listed
         limits.check(len(items), limits.ASPECTS, "aspects in a text")
-        rows = list(_listed(line, fields, columns, items, options))
+        rows = list(_listed(line, fields, columns, items, source, options))
     except InputError as error:
         return [BadRow(line, str(error), fields, columns=columns)]
-    return list(merge_repeats(rows)) or [LeftOutRow(line, Reason.NO_ASPECT, fields["text"], columns=columns)]
+    if rows:
+        return list(merge_repeats(rows))
+    unmarked = without_aspects(line, fields["text"], require_labels=options.require_labels or not is_annotated)
+    return [replace(unmarked, columns=columns)]
+
+
+def span_column(names: Iterable[str], options: ReadOptions) -> str | None:
+    """The column in which an annotation tool would list spans, beside the label's."""
+    return None if "aspect" in options.columns else next((n for n in names if n.lower() in SPAN_COLUMNS), None)
+
+
+def _take_spans(
+    fields: dict[str, Any], columns: dict[str, Any], options: ReadOptions
+) -> tuple[Any, dict[str, Any], dict[str, Any]] | None:
+    """A row's labelled spans, and its fields and columns without them. A label or an aspect of its own comes first."""
+    if "aspect" in options.columns or any(fields.get(name) not in (None, "") for name in _PLACES):
+        return None
+    # A job that predicts has left the label among the columns.
+    name = (
+        next((name for name in columns if field_of(name, options) == "label"), None) if options.for_prediction else None
+    )
+    label = fields.get("label") if name is None else columns[name]
+    if label in (None, "", [], "[]") and (other := span_column(columns, options)) and lists_spans(columns[other]):
+        name, label = other, columns[other]
+    if not lists_spans(label):
+        return None
+    return label, fields | {"label": None}, {other: cell for other, cell in columns.items() if other != name}
 
 
 def is_list(cell: object) -> bool:
     return isinstance(cell, list) or (isinstance(cell, str) and bool(_LIST.match(cell)))
 
 
-def _lists_spans(cell: object) -> bool:
+def _lists_opinions(cell: object) -> bool:
     return cell in (None, "", [], "[]") or (is_list(cell) and "start" in str(cell))
 
 
@@ -68,13 +115,15 @@ def check_nesting(value: object) -> None:
     raise InputError(f"values are nested more than {limits.NESTING} deep")
 
 
-def _row(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> FileRow:
+def _row(line: int, fields: dict[str, Any], columns: dict[str, Any], source: Source) -> FileRow:
     blank = {name for name in _OPTIONAL if isinstance(fields.get(name), str) and not fields[name].strip()}
     fields = {name: value for name, value in fields.items() if name not in blank}
     if isinstance(fields.get("category"), int | float):
         fields["category"] = str(fields["category"])
     try:
         fields["opinions"] = _opinions(fields.pop("opinion", fields.get("opinions")))
+        if is_list(label := fields.get("label")):
+            fields["label"] = only_label(parse_list(label) if isinstance(label, str) else label or [])
     except InputError as error:
         return BadRow(line, str(error), fields, columns=columns)
     term = str(fields.get("aspect")).strip()
@@ -84,7 +133,35 @@ def _row(line: int, fields: dict[str, Any], columns: dict[str, Any]) -> FileRow:
             if term != "NULL" or fields["opinions"] is None:
                 return LeftOutRow(line, _PLACEHOLDERS[term], text, columns=columns)
             fields |= {"aspect": None, "start": None, "end": None}
-    return replace(make_row(line, **fields), columns=columns)
+    return replace(placed_row(line, fields, source), columns=columns)
+
+
+def placed_row(line: int, fields: dict[str, Any], source: Source) -> FileRow:
+    """As `make_row`, for offsets that may count UTF-16 units."""
+    try:
+        remarks = _count_characters(fields := dict(fields), source)
+    except InputError as error:
+        return BadRow(line, str(error), fields)
+    return warned(make_row(line, **fields), *remarks)
+
+
+def _count_characters(fields: dict[str, Any], source: Source) -> tuple[str, ...]:
+    """Make the offsets of the aspect and of its opinions count characters, and return the warnings."""
+    text, aspect, opinions = fields["text"], fields.get("aspect"), fields.get("opinions")
+    if not isinstance(text, str) or len(text) > limits.TEXT_CHARACTERS or not WIDE.search(text):
+        return ()
+    start, end = whole_number("start", fields.get("start")), whole_number("end", fields.get("end"))
+    own = [] if start is None or end is None else [Mark(start, end, aspect if isinstance(aspect, str) else None)]
+    parsed = [parse_opinion(item) for item in opinions] if isinstance(opinions, list) else []
+    placed = {at: item for at, item in enumerate(parsed) if [type(part) for part in item[-2:]] == [int, int]}
+    others = [Mark(int(item[-2]), int(item[-1]), str(item[0]) if len(item) > 2 else None) for item in placed.values()]
+    spans, remarks = source.offset_unit.spans(text, own + others)
+    if own:
+        fields["start"], fields["end"] = spans.pop(0)
+    for (at, item), span in zip(placed.items(), spans, strict=True):
+        parsed[at] = (*item[:-2], *span)
+        fields["opinions"] = parsed
+    return remarks
 
 
 def _opinions(cell: Any) -> Any:
@@ -96,13 +173,13 @@ def _opinions(cell: Any) -> Any:
 
 
 def _listed(
-    line: int, fields: dict[str, Any], columns: dict[str, Any], items: list[Any], options: ReadOptions
+    line: int, fields: dict[str, Any], columns: dict[str, Any], items: list[Any], source: Source, options: ReadOptions
 ) -> Iterator[FileRow]:
     """A term that is listed twice means its first mention, then its second."""
     parts = [_split_item(item, options) for item in items]
-    totals, seen = Counter(own["aspect"] for own, _ in parts), Counter[str]()
+    totals, seen = Counter(own.get("aspect") for own, _ in parts), Counter[str]()
     for own, others in parts:
-        term = own["aspect"]
+        term: Any = own.get("aspect")
         has_place = any(own.get(field) is not None for field in ("start", "ordinal"))
         if totals[term] > 1 and not has_place and (series := find_series(fields["text"], term, totals[term])):
             own["start"], own["end"] = series[min(seen[term], len(series) - 1)]
@@ -110,11 +187,11 @@ def _listed(
         carried = dict(columns)
         for name, value in others.items():
             carried[unused_name(name, carried)] = value
-        yield _row(line, {name: fields.get(name) for name in ("text", "label", "category")} | own, carried)
+        yield _row(line, {name: fields.get(name) for name in ("text", "label", "category")} | own, carried, source)
 
 
 def _split_item(item: object, options: ReadOptions) -> tuple[dict[str, Any], dict[str, Any]]:
-    item = {"aspect": item} if isinstance(item, str) else item
+    item = {"aspect": item} if isinstance(item, str) else as_listed_aspect(item)
     if not isinstance(item, dict):
         raise InputError(f"a listed aspect must be a term or an object, not {quote(item)}")
     names, usual = (
@@ -122,6 +199,10 @@ def _split_item(item: object, options: ReadOptions) -> tuple[dict[str, Any], dic
         ReadOptions(columns={"text": "", "text_pair": ""}, for_prediction=options.for_prediction),
     )
     own, others = split_row(names, list(item.values()), choose(names, usual))
+    if "aspect" not in own and own.get("start") is not None:  # a span, whose `text` is its own words
+        own["aspect"] = others.pop("text", None)
+        if own["aspect"] is None:
+            return own, others
     if not isinstance(own.get("aspect"), str) or not own["aspect"].strip():
         raise InputError(f"the listed aspect {quote(item)} has no term")
     return own, others

@@ -89,6 +89,19 @@ def _naming(field: str) -> str:
     return argument("columns", {field: "NAME"})
 
 
+def distinct_names(given: Sequence[str]) -> list[str]:
+    """The names, with `_2`, `_3`... after their repeats."""
+    names: dict[str, None] = {}
+    last: dict[str, int] = {}  # the number to count on from, or many repeats would take quadratic time
+    for name in given:
+        free = name
+        while free in names:
+            last[name] = last.get(name, 1) + 1
+            free = f"{name}_{last[name]}"
+        names[free] = None
+    return list(names)
+
+
 def unused_name(name: str, taken: Container[str]) -> str:
     """`name`, or the first of `name_2`, `name_3`... that is free."""
     free, number = name, 1

@@ -28,4 +28,4 @@ def layout_of(items: Iterable[Example | str]) -> FileLayout:
         for line, item in enumerate(held, 1):
             yield make_row(line, **vars(item)) if isinstance(item, Example) else make_row(line, item)
 
-    return FileLayout("texts or examples", 0, lambda *_: True, rows)
+    return FileLayout("", "texts or examples", 0, lambda *_: True, rows)

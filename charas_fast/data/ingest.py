@@ -7,17 +7,28 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
 from charas_fast.arguments import argument
 from charas_fast.data import in_memory
 from charas_fast.data.example import Example, is_bare, is_unnamed, lacks_place, quote
-from charas_fast.data.labels import LabelMap, read_label
+from charas_fast.data.labels import LabelMap, ask_about_none, may_be_missing, read_label
 from charas_fast.data.named import NAMES, Split, fetch
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.readers import FileLayout, find_layout
-from charas_fast.data.rows import CONFLICT, NOT_WHOLE, BadRow, ExampleRow, FileRow, LeftOutRow, Reason, as_text_alone
+from charas_fast.data.rows import (
+    CONFLICT,
+    NOT_WHOLE,
+    BadRow,
+    ExampleRow,
+    FileRow,
+    LeftOutRow,
+    Reason,
+    as_text_alone,
+    warned,
+)
 from charas_fast.data.source import Source, display, open_source
 from charas_fast.errors import InputError
 
@@ -39,8 +50,9 @@ def read_examples(
     label_map: Mapping[str, str] | None = None,
     sheet: str | None = None,
     keep_conflict: bool = False,
+    layout: str | None = None,
 ) -> list[Example]:
-    """Read CSV, a workbook, JSON, SemEval XML, the three-line layout or plain lines, whichever the content is.
+    """Read a table, JSON, a research data set, an annotation tool's export or plain lines, whichever the content is.
 
     Labels come as strings.
 
@@ -51,12 +63,15 @@ def read_examples(
         skip_bad_rows: Log bad rows and go on. By default they raise one `InputError` that lists them.
         require_labels: Count a row without a label as bad.
         columns: The column or key for a field, where it has no usual name: `{"text": "Opinion"}`.
-            `""` means none; numbers count the columns of a table without a header, from 1.
-        label_map: New names for labels: `{"0": "negative", "1": "positive"}`.
-        sheet: A workbook's sheet. By default, the first that has a header.
+            `""` means none; numbers count the columns of a table without a header, from 1; `"a.b"` is a path in JSON.
+        label_map: New names for labels: `{"0": "negative", "1": "positive"}`. `""` means no label.
+        sheet: A workbook's sheet. By default, the one that has texts.
         keep_conflict: Keep aspects labelled `conflict`, as a class of their own.
+        layout: The file's layout, such as `"lines"`, `"table"` or `"conll"`. By default its content decides.
     """
-    options = ReadOptions(columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows)
+    options = ReadOptions(
+        columns or {}, label_map or {}, sheet, keep_conflict, require_labels, skip_bad_rows, layout=layout
+    )
     if not isinstance(source, str | os.PathLike):
         raise _not_a_path(source)
     return read_all(source, options, split)
@@ -99,7 +114,27 @@ class Reader:
         self._label_map = LabelMap(options.label_map)
 
     def __iter__(self) -> Iterator[FileRow]:
-        return map(self._settled, self.layout.read(self.source, self.options))
+        return map(self._settled, self._read())
+
+    def _read(self) -> Iterator[FileRow]:
+        unit, done = self.source.offset_unit, 0
+        try:
+            for row in self.layout.read(self.source, self.options):
+                if not unit.is_awaited:  # Otherwise read on, to learn what offsets count, and then come back.
+                    yield row
+                    done += 1
+        except InputError as error:
+            raise InputError(f"{error}{self._other_layout() * (not done)}") from error.__cause__
+        if unit.is_awaited:
+            unit.settle()
+            yield from islice(self.layout.read(self.source, self.options), done, None)
+
+    def _other_layout(self) -> str:
+        """Advice for a file whose layout was a guess, and gave nothing."""
+        is_sure = self.options.layout or self.layout.is_binary or self.source.suffix not in ("", ".txt")
+        if is_sure or self.source.columns or self.layout.key in ("", "lines"):
+            return ""
+        return f"\nIf it is not {self.layout.name}, name its layout: {argument('layout', 'lines')} reads a text a line."
 
     def checked(self) -> Iterator[FileRow]:
         """The rows; after the last, a warning for each kind of untidy row, and one error for all the bad ones."""
@@ -151,7 +186,7 @@ class Reader:
                 listing += f"\nIf {quote(column)} is not an aspect's place, pass {freed}"
         count = f"{bad} bad row{'s' * (bad > 1)} in {self.source.name}, read as {self.layout.name}"
         if not good:
-            raise InputError(f"{count}, and no good one:\n{listing}")
+            raise InputError(f"{count}, and no good one:\n{listing}{self._other_layout()}")
         if not self.options.skip_bad_rows:
             raise InputError(
                 f"{count}:\n{listing}\nMend them, or read the rest with {argument('skip_bad_rows', True)}."
@@ -171,9 +206,14 @@ class Reader:
         if options.for_prediction:
             return replace(row, columns={"label": example.label, **row.columns})
         try:
-            label = self._label_map(read_label(example.label) or str(example.label))
+            label = self._label_map(given := read_label(example.label) or str(example.label))
         except InputError as error:
             return BadRow(row.line, str(error), vars(example), columns=row.columns)
+        if label is None:
+            unlabelled = replace(row, example=replace(example, label=None))
+            return self._settled(warned(unlabelled, f"rows with {quote(given)} for a label, read as having none"))
+        if may_be_missing(given) and given not in self._label_map:
+            self.source.note(ask_about_none(given))
         if (example.aspect is not None or is_unnamed(example)) and label.lower() == CONFLICT:
             if not options.keep_conflict:
                 unlabelled = replace(row, example=replace(example, label=None))
@@ -193,7 +233,7 @@ def is_unanswered(row: FileRow) -> bool:
 def open_reader(source: DataSource, options: ReadOptions, split: Split = "train") -> Iterator[Reader]:
     if isinstance(source, str | os.PathLike):
         with open_source(_resolve(source, split)) as opened:
-            yield Reader(opened, options)
+            yield Reader(opened, replace(options, layout=None) if source in NAMES else options)
     else:
         yield Reader(Source(io.BytesIO(), in_memory.NAME), options, in_memory.layout_of(source))
 

@@ -1,53 +1,101 @@
 """Rows from JSON objects, be they the lines of a file or the entries of a document."""
 
-import json
-import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
-from charas_fast.data import limits
+from charas_fast.arguments import argument
 from charas_fast.data.cells import check_nesting, read_fields, split_row
-from charas_fast.data.columns import choose, first_lacking, missing
+from charas_fast.data.columns import choose, field_of, first_lacking, missing
 from charas_fast.data.example import quote
+from charas_fast.data.json_paths import flat_rows, texts_within
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.rows import BadRow, FileRow
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
-TOO_DEEP = f"the JSON is nested more than {limits.NESTING} deep, or holds too long a number"
-
-# Python's `json` writes a table's empty cells as NaN.
-DECODER = json.JSONDecoder(
-    strict=False,
-    parse_constant=lambda name: None if name == "NaN" else name,
-    parse_float=lambda digits: float(digits) if math.isfinite(float(digits)) else digits,
-)
+_KEYS_WITHIN = 10_000  # rows
+_WORDIEST_WITHIN = 100
 
 
-def object_reader(source: Source, options: ReadOptions) -> Callable[[int, Any], list[FileRow]]:
+class Entry(NamedTuple):
+    line: int
+    value: Any
+    place: str = ""  # for messages, since a document may be all on one line
+
+
+Entries = Callable[[], Iterator[Entry | BadRow]]  # It starts from the top at each call.
+Reshape = Callable[[dict[str, Any]], dict[str, Any]]  # from a tool's own object to a plain row
+
+
+def read_objects(source: Source, options: ReadOptions, entries: Entries, reshape: Reshape = dict) -> Iterator[FileRow]:
+    def objects() -> Iterator[Entry | BadRow]:
+        for entry in entries():
+            yield from [entry] if isinstance(entry, BadRow) else _objects(entry, options, reshape)
+
+    needed = _survey(source, options, objects())
+
     @lru_cache(64)
-    def choose_keys(keys: tuple[str, ...]) -> dict[str, int]:
+    def choose_keys(keys: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, int]]:
+        """A key that a row lacks is an empty cell, unless the row has a name of its own for that field."""
+        own = {field_of(key, options) for key in keys if key not in needed}
+        keys = (*keys, *(key for key in needed if key not in keys and field_of(key, options) not in own))
         chosen = choose(keys, options)
         if field := first_lacking(chosen, options):
-            known = source.columns.get(field)
-            raise InputError(f"no key {quote(known)}, as other rows have" if known else missing(field, keys, options))
+            raise InputError(missing(field, keys, options))
         source.columns.update({field: keys[at] for field, at in chosen.items()})
-        return chosen
+        return keys, chosen
 
-    def read_object(line: int, value: Any) -> list[FileRow]:
-        columns = {}
+    for entry in objects():
+        if isinstance(entry, BadRow):
+            yield entry
+            continue
         try:
-            if not isinstance(value, dict):
-                raise InputError(f"expected a JSON object, not {quote(value)}")
-            check_nesting(value)
-            columns, keys = value, tuple(value)
-            return read_fields(line, *split_row(keys, list(value.values()), choose_keys(keys)), options)
+            keys, chosen = choose_keys(tuple(entry.value))
+            rows = read_fields(entry.line, *split_row(keys, list(map(entry.value.get, keys)), chosen), source, options)
         except InputError as error:
-            return [BadRow(line, str(error), columns=columns)]
+            rows = [BadRow(entry.line, str(error), columns=entry.value)]
+        for row in rows:
+            yield replace(row, cause=entry.place + row.cause) if isinstance(row, BadRow) and not row.is_blank else row
 
-    return read_object
+
+def _objects(entry: Entry, options: ReadOptions, reshape: Reshape) -> list[Entry | BadRow]:
+    try:
+        if not isinstance(entry.value, dict):
+            raise InputError(f"expected a JSON object, not {quote(entry.value)}")
+        check_nesting(entry.value)
+        row = reshape(entry.value)
+    except InputError as error:
+        return [BadRow(entry.line, entry.place + str(error))]
+    has_paths = any("." in str(name) for name in options.columns.values())
+    rows = flat_rows(row, str(options.columns.get("text", ""))) if has_paths else [row]
+    return [entry._replace(value=row) for row in rows]
 
 
-def describe_error(error: json.JSONDecodeError) -> str:
-    return f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
+def _survey(source: Source, options: ReadOptions, objects: Iterator[Entry | BadRow]) -> list[str]:
+    """The keys that the first rows have for the text and for the named fields. If there are none, ask."""
+    needed: dict[str, None] = {}
+    keys: dict[str, str | None] = {}  # with their fields
+    words: Counter[str] = Counter()
+    first_line = None
+    for count, entry in enumerate(islice(objects, _KEYS_WITHIN)):
+        if isinstance(entry, BadRow):
+            continue
+        first_line = first_line or entry.line
+        for key, value in entry.value.items():
+            field = keys[key] if key in keys else keys.setdefault(key, field_of(key, options))
+            if not isinstance(value, dict | list) if field == "text" else field in options.columns:
+                needed[key] = None
+        if not (lacking := first_lacking({str(keys[key]) for key in needed}, options)):
+            return list(needed)
+        for path, text in texts_within(entry.value) if count < _WORDIEST_WITHIN else ():
+            words[path] += sum(any(map(str.isalpha, word)) for word in text.split())
+    if not first_line:
+        return []
+    cause = missing(str(lacking), list(keys), options)
+    if lacking == "text" and words:
+        cause += f". For the one with the most words, pass {argument('columns', {'text': words.most_common(1)[0][0]})}"
+    raise source.error(first_line, cause)

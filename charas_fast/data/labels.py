@@ -17,11 +17,32 @@ logger = logging.getLogger(__name__)
 MISSING = ("", "NA", "NaN", "nan", "#N/A")  # an empty cell, as R, pandas and Excel may save it
 
 _WHOLE_NUMBER = re.compile(r"([-+−]?\d{1,18})([.,]0{0,2})?")
+_PLACEHOLDER = re.compile(r"#?n[/.]?a\.?|<na>|nan|null|\\n|[-–—]{1,3}", re.IGNORECASE)
+_RATING = re.compile(r"(\d{1,3})(?:[.,]0)? ?(?:stars?)? ?(?:(?:/|out of|of) ?(\d{1,3})(?:[.,]0)? ?(?:stars?)?)?")
+_STAR_SIGNS = re.compile("((?:[★⭐]\ufe0f?)+)☆*")
 _RARER = 5  # times: two like labels that are both common are both meant
 
 
 def is_number(label: object) -> bool:
     return bool(_WHOLE_NUMBER.fullmatch(str(label)))
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether it is what people and databases write for no value, such as `N/A`, `null` or `-`."""
+    return bool(_PLACEHOLDER.fullmatch(cell.strip()))
+
+
+def may_be_missing(label: str) -> bool:
+    """`None` is how Python writes no value, and a class of some data sets."""
+    return label.casefold() == "none"
+
+
+def rating(label: str) -> tuple[int, int | None] | None:
+    """The stars of `4`, `4 stars`, `4/5`, `4.0 out of 5` or `★★★★☆`, and out of how many, where it says."""
+    if found := _RATING.fullmatch(" ".join(re.split(r"[\s_]+", label.strip().casefold()))):
+        return int(found[1]), int(found[2]) if found[2] else None
+    found = _STAR_SIGNS.fullmatch(label.strip())
+    return (len(found[1].replace("\ufe0f", "")), None) if found else None
 
 
 def read_label(value: object) -> str | None:
@@ -38,18 +59,26 @@ def read_label(value: object) -> str | None:
 
 
 class LabelMap:
-    """A user's renaming of labels, which matches them in any case."""
+    """A user's renaming of labels, which matches them in any case. A rating also goes by its number."""
 
     def __init__(self, mapping: Mapping[str, str]) -> None:
         self._names = {str(read_label(old)).casefold(): fold_label(new) for old, new in mapping.items()}
         self.has_numbers = any(map(is_number, self._names))
+        # To give a rating another rating's name only mends its spelling.
+        self._has_scale = self.has_numbers or any(rating(old) and not rating(new) for old, new in self._names.items())
 
-    def __call__(self, label: str) -> str:
-        if (name := self._names.get(label.casefold())) is not None:
-            return name
-        if self.has_numbers and is_number(label):
+    def __contains__(self, label: str) -> bool:
+        return label.casefold() in self._names
+
+    def __call__(self, label: str) -> str | None:
+        """The label's name, or None if it stands for no label."""
+        stars = rating(label)
+        for key in (label.casefold(), str(stars[0])) if stars else (label.casefold(),):
+            if key in self._names:
+                return self._names[key] or None
+        if self._has_scale and (stars or is_number(label)):
             raise InputError(f"the label {label} is not in {argument('label_map')}")
-        return label
+        return None if is_placeholder(label) else label
 
 
 def map_advice() -> str:
@@ -83,9 +112,16 @@ def describe_miss(label: str, count: int, missed: str) -> str:
     )
 
 
+def ask_about_none(label: str) -> str:
+    keep, drop = (argument("label_map", {label: name}) for name in (label, ""))
+    return f"{quote(label)} may be a class or a missing label ({keep} says the first, and {drop} the second)"
+
+
 def check_classes(examples: Iterable[Example], source: str, meant: Collection[str] = ()) -> None:
     """Refuse training data in which a misspelt label would become a class of its own."""
     counts = Counter(str(example.label) for example in examples)
+    if unclear := [label for label in counts if may_be_missing(label) and label not in meant]:
+        raise InputError(f"in {source}, {ask_about_none(unclear[0])}")
     if misses := near_misses(counts, meant):
         lines = [describe_miss(label, counts[label], missed) for label, missed in misses.items()]
         raise InputError(f"in {source}, " + "\n  and ".join(lines[:20]))

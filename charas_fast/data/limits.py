@@ -8,7 +8,9 @@ ASPECTS = 1_000  # in one text
 LIST_CHARACTERS = 100_000  # of a cell that lists aspects
 ROW_CHARACTERS = 16_000_000  # JSON may spend 12 on one character of a text
 NESTING = 100
-JSON_DOCUMENT_BYTES = 256 << 20
+TAGGED_WORDS = 2_000  # in a text that differs from its tagged words
+EXPANSION = 100  # times a compressed file's size
+FREE_EXPANSION_BYTES = 256 << 20  # so far, it may expand at any rate
 WORKBOOK_BYTES = 512 << 20  # unpacked
 
 # Excel's own

@@ -26,6 +26,7 @@ class ReadOptions:
     skip_bad_rows: bool = False
     for_prediction: bool = False
     for_finding: bool = False
+    layout: str | None = None
 
     def __post_init__(self) -> None:
         for name, mapping in (("columns", self.columns), ("label_map", self.label_map)):
@@ -35,5 +36,5 @@ class ReadOptions:
             if name not in FIELDS:
                 raise InputError(f"a column cannot be read as {quote(name)}, only as one of {', '.join(FIELDS)}")
         for old, new in self.label_map.items():
-            if not str(old).strip() or not isinstance(new, str) or not new.strip():
+            if not str(old).strip() or not isinstance(new, str):
                 raise InputError(f"a label map takes a label to a name, not {quote(old)} to {quote(new)}")

@@ -10,7 +10,7 @@ from typing import Any
 from charas_fast.data import limits
 from charas_fast.data.aspects import find_candidates, find_series
 from charas_fast.data.example import Example, Opinion, is_unnamed, quote
-from charas_fast.data.labels import MISSING, read_label
+from charas_fast.data.labels import MISSING, is_placeholder, read_label
 from charas_fast.data.opinions import nearest, parse_opinion
 from charas_fast.errors import InputError
 
@@ -108,6 +108,16 @@ def as_text_alone(row: FileRow) -> FileRow:
     return row
 
 
+def warned(row: FileRow, *warnings: str) -> FileRow:
+    return replace(row, warnings=(*row.warnings, *warnings)) if warnings and isinstance(row, ExampleRow) else row
+
+
+def without_aspects(line: int, text: Any, *, require_labels: bool) -> FileRow:
+    """A text in which nothing is marked: it may be asked about, but has no label to give."""
+    row = make_row(line, text)
+    return LeftOutRow(line, Reason.NO_ASPECT, text) if require_labels and isinstance(row, ExampleRow) else row
+
+
 def merge_repeats(rows: Sequence[FileRow]) -> Iterator[FileRow]:
     """Keep the first of a text's rows that mark one span. If their labels differ, its label is `conflict`."""
     if any(isinstance(row, ExampleRow) and row.example.opinions is not None for row in rows):
@@ -127,7 +137,7 @@ def merge_repeats(rows: Sequence[FileRow]) -> Iterator[FileRow]:
 
 
 def merge_opinions(rows: Iterable[FileRow]) -> Iterable[FileRow]:
-    """Join a text's rows that share an aspect's place, label and category. An unnamed opinion joins only its repeats."""
+    """Join a text's rows with one aspect's place, label and category. An unnamed opinion joins only its repeats."""
     merged: dict[object, FileRow] = {}
     for at, row in enumerate(rows):
         if not isinstance(row, ExampleRow):
@@ -147,7 +157,7 @@ def marks(text: str, aspect: str, start: int, end: int) -> bool:
 
 
 def whole_number(name: str, value: object) -> int | None:
-    if value is None or str(value).strip() in MISSING:
+    if value is None or str(value).strip() in MISSING or is_placeholder(str(value)):
         return None
     # Tables with empty cells save whole numbers as 4.0.
     if whole := re.fullmatch(r"(-?\d{1,18})([.,]0{0,2})?", str(value).strip()):
@@ -167,7 +177,7 @@ def _with_opinions(row: ExampleRow, listed: Any, *, is_placed: bool) -> FileRow:
     if not all(found):
         if example.aspect is None:
             return LeftOutRow(row.line, Reason.NO_OPINION, text)
-        return replace(row, warnings=(*row.warnings, "opinions that are not words of their text, left unmarked"))
+        return warned(row, "opinions that are not words of their text, left unmarked")
     spans, warnings = [opinion[1:] for opinion in placed.opinions or ()], row.warnings
     anchors = []
     if example.aspect is not None and example.start is not None and example.end is not None:

@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import IO
 
 from charas_fast.data import limits
-from charas_fast.data.example import SURROGATE
+from charas_fast.data.compression import GZIP, unpack_gzip
+from charas_fast.data.example import SURROGATE, quote
+from charas_fast.data.offsets import OffsetUnit
 from charas_fast.errors import InputError
 
 _HEAD_BYTES = 1 << 16
@@ -44,22 +46,25 @@ class Source:
         # What its reader found out
         self.notes: list[str] = []
         self.columns: dict[str, str] = {}  # field -> the column that holds it
+        self.offset_unit = OffsetUnit()
 
     @cached_property
     def encoding(self) -> str:
-        """What a byte-order mark says, else UTF-8 if the bytes are that, else Windows-1252."""
+        """What a byte-order mark says, else UTF-8; but Windows-1252 if nothing beyond ASCII is UTF-8."""
         # charset-normalizer takes short Windows-1252 for other code pages; held to these, it refuses some of it.
         for mark, encoding in _MARKS.items():
             if self.head_bytes.startswith(mark):
                 return encoding
         self.stream.seek(0)
-        try:
-            for _ in codecs.iterdecode(iter(partial(self.stream.read, _HEAD_BYTES), b""), "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            self.note("not UTF-8, so read as Windows-1252; if letters look wrong, save it as UTF-8")
-            return "Windows-1252"
-        return "UTF-8"
+        decoded = 0
+        for text in codecs.iterdecode(iter(partial(self.stream.read, _HEAD_BYTES), b""), "utf-8", "ignore"):
+            if not text.isascii():
+                return "UTF-8"
+            decoded += len(text)
+        if decoded == self.size:
+            return "UTF-8"
+        self.note("not UTF-8, so read as Windows-1252; if letters look wrong, save it as UTF-8")
+        return "Windows-1252"
 
     @cached_property
     def head_text(self) -> str:
@@ -90,24 +95,32 @@ class Source:
         if remark not in self.notes:
             self.notes.append(remark)
 
-    def raw_lines(self, longest: int = limits.ROW_CHARACTERS) -> Iterator[tuple[int, str]]:
+    def raw_lines(self) -> Iterator[tuple[int, str]]:
         """Each line from the top, with its number and its ending."""
+        for number, line in self.pieces(limits.ROW_CHARACTERS + 1):
+            if len(line) > limits.ROW_CHARACTERS:
+                raise self.error(number, f"too many characters in a line: the limit is {limits.ROW_CHARACTERS:,}")
+            yield number, line
+
+    def pieces(self, longest: int = _HEAD_BYTES) -> Iterator[tuple[int, str]]:
+        """As `raw_lines`, but a longer line comes in parts, since a whole document may be one line."""
         # Undecodable bytes come through as surrogates; a strict decoder would fail a buffer early, at no known line.
         errors = "surrogatepass" if self.encoding in ("UTF-16", "UTF-32") else "surrogateescape"
         newline = self._line_end
         self.stream.seek(0)
         text = io.TextIOWrapper(self.stream, self.encoding, errors, newline=newline)
-        undecodable = f"the bytes are not {self.encoding} text; save the file as UTF-8"
-        number = 0
+        undecodable = f"the bytes are not {self.encoding} text"
+        number, starts_line = 1, True
         try:
-            for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
-                if len(line) > longest:
-                    raise self.error(number, f"too many characters in a line: the limit is {longest:,}")
-                if "\0\0" in line or SURROGATE.search(line):
-                    raise self.error(number, undecodable)
-                yield number, line.lstrip("\ufeff")  # joined files keep a byte-order mark each
+            for piece in iter(partial(text.readline, longest), ""):
+                if "\0\0" in piece or SURROGATE.search(piece):
+                    before = SURROGATE.split(piece.partition("\0\0")[0], maxsplit=1)[0][-30:]
+                    raise self.error(number, f"{undecodable} after {quote(before)}; mend that, or save it all as UTF-8")
+                yield number, piece.lstrip("\ufeff") if starts_line else piece  # joined files keep a mark each
+                starts_line = piece.endswith(newline)
+                number += starts_line
         except UnicodeDecodeError:  # UTF-16 that stops in the middle of a character
-            raise self.error(number + 1, undecodable) from None
+            raise self.error(number, f"{undecodable}; save the file as UTF-8") from None
         finally:
             if not self.stream.closed:
                 text.detach()  # or the wrapper would close the stream
@@ -119,7 +132,7 @@ class Source:
 
 @contextmanager
 def open_source(path: Path | None) -> Iterator[Source]:
-    """Open a file, or standard input for None."""
+    """Open a file, or standard input for None. If it is packed with gzip, its content is the source."""
     name = display(path) if path else "standard input"
     if path is None and sys.stdin is None:
         raise InputError("standard input is closed")
@@ -131,6 +144,10 @@ def open_source(path: Path | None) -> Iterator[Source]:
                 shutil.copyfileobj(stream, copy)
                 stream = copy
             source = Source(stream, name, path.suffix.lower() if path else "")
+            if source.head_bytes.startswith(GZIP):
+                stream.seek(0)
+                unpack_gzip(stream, content := stack.enter_context(tempfile.TemporaryFile()), name)
+                source = Source(content, name, Path(path.name.lower().removesuffix(".gz")).suffix if path else "")
         except OSError as error:
             raise InputError(f"cannot read {name}: {error.strerror or error}") from error
         yield source

@@ -54,6 +54,7 @@ class Report:
         synonyms: str | os.PathLike[str] | None = None,
         columns: Mapping[str, str | int] | None = None,
         sheet: str | None = None,
+        layout: str | None = None,
         skip_bad_rows: bool = False,
     ) -> "Report":
         """Read the reviews, judge their aspects and count them. A file is streamed, not held.
@@ -66,6 +67,7 @@ class Report:
             synonyms: a file of aspects to merge, a line each: `price: cost, bill`.
             columns: as for `read_examples`.
             sheet: as for `read_examples`.
+            layout: as for `read_examples`.
             skip_bad_rows: as for `read_examples`.
         """
         if not isinstance(predictor, Predictor | partial) and not isroutine(predictor):
@@ -78,7 +80,9 @@ class Report:
         names = {} if synonyms is None else read_synonyms(Path(synonyms))
         search = None if aspects is None else TermSearch(widen(split_terms(aspects), names), keeps_nested=False)
         grouping = None if by is None else Grouping(by)
-        options = ReadOptions(columns or {}, sheet=sheet, skip_bad_rows=skip_bad_rows, for_prediction=True)
+        options = ReadOptions(
+            columns or {}, sheet=sheet, skip_bad_rows=skip_bad_rows, for_prediction=True, layout=layout
+        )
         with open_reader(data, options, "test") as rows:
             seen = summarise(grouping.watch(rows.checked()) if grouping else rows.checked(), search)
             if grouping:

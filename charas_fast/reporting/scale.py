@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from charas_fast.data.example import fold_label
+from charas_fast.data.labels import is_number, rating
 
 _POLARITIES = {"positive": 2, "neutral": 0, "negative": -2}
 _GRADES = {"very positive": 2, "positive": 1, "neutral": 0, "negative": -1, "very negative": -2}
-_STARS = re.compile(r"([1-5])( ?stars?)?")
 
 
 class Scale:
@@ -18,10 +18,11 @@ class Scale:
 
     def __init__(self, labels: Sequence[str]) -> None:
         names = {label: re.sub(r"[\s_-]+", " ", fold_label(label).casefold()) for label in labels}
-        stars = {label: found for label in labels if (found := _STARS.fullmatch(label.strip().casefold()))}
+        ratings = {label: found for label in labels if (found := rating(label))}
+        stars = {label: count for label, (count, most) in ratings.items() if 1 <= count <= 5 and most in (None, 5)}
         # Bare numbers may be mere indices, unless they are just 1 to 5.
-        if len(stars) == len(labels) and (len(stars) == 5 or all(found[2] for found in stars.values())):
-            self.tones = {label: int(found[1]) - 3 for label, found in stars.items()}
+        if len(stars) == len(labels) and (len(stars) == 5 or not any(map(is_number, labels))):
+            self.tones = {label: count - 3 for label, count in stars.items()}
         else:
             known = _GRADES if {"very positive", "very negative"} & set(names.values()) else _POLARITIES
             self.tones = {label: known[name] for label, name in names.items() if name in known}

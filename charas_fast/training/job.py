@@ -49,6 +49,7 @@ def train(
     columns: Mapping[str, str | int] | None = None,
     label_map: Mapping[str, str] | None = None,
     sheet: str | None = None,
+    layout: str | None = None,
     keep_conflict: bool = False,
     skip_bad_rows: bool = False,
     resume: bool = False,
@@ -69,6 +70,7 @@ def train(
         columns: as for `read_examples`.
         label_map: as for `read_examples`.
         sheet: as for `read_examples`.
+        layout: as for `read_examples`.
         keep_conflict: as for `read_examples`.
         skip_bad_rows: as for `read_examples`.
         resume: continue the run in `out`, with its settings.
@@ -101,6 +103,7 @@ def train(
             require_labels=True,
             skip_bad_rows=skip_bad_rows,
             for_finding=chosen.find_aspects,
+            layout=layout,
         )
         examples = read_training(sources, options)
         valid_examples = None if valids is None else read_held_out(valids, options)

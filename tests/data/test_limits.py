@@ -1,9 +1,13 @@
+import gzip
 import json
+import time
 
 import pytest
 
 from charas_fast.data import limits
+from charas_fast.data.columns import distinct_names
 from tests.data.conftest import raises
+from tests.data.test_parquet import parquet
 
 LONGEST = "a" * limits.TEXT_CHARACTERS
 TEXTS = {
@@ -72,7 +76,24 @@ def test_the_other_limits(content, message, read):
         read(content())
 
 
-def test_the_size_of_a_json_document(read, monkeypatch):
-    monkeypatch.setattr(limits, "JSON_DOCUMENT_BYTES", 1 << 20)
-    with raises("more than 1 MiB; save it as JSON Lines"):
-        read(json.dumps([LONGEST] * 2))
+def test_an_entry_of_a_json_document(read, monkeypatch):
+    monkeypatch.setattr(limits, "ROW_CHARACTERS", 100_000)
+    assert len(read(json.dumps(["a" * 90_000] * 10))) == 10
+    with raises("line 2: an entry runs past 100,000 characters"):
+        read('["a",\n"' + "a" * 900_000)
+
+
+def test_a_header_of_equal_names_is_quick(read):
+    began = time.process_time()
+    assert len(read("text" + ",x" * 16_383 + "\na" + ",1" * 16_383)) == 1
+    assert time.process_time() - began < 5
+    assert distinct_names(["x", "x_2", "x", "x", "x_2"]) == ["x", "x_2", "x_3", "x_4", "x_2_2"]
+
+
+def test_expansion(read, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 1 << 20)
+    assert len(read(gzip.compress(b"a" * 100_000))) == 1
+    with raises("expands to more than 1 MiB and 100 times its size"):
+        read(gzip.compress(b"a" * (4 << 20)) + b"never reached")
+    with raises("expands to more than 1 MiB"):
+        read(parquet(text=["a" * 10_000] * 1_000))

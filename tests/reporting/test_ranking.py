@@ -131,7 +131,7 @@ def test_a_date_that_has_one_meaning_groups_by_month(cell):
 def test_a_year_of_two_digits_may_lie_in_the_last_century():
     cells = ["14-Mar-99", "14 Mar 69", "14-Mar-68", "14-Mar-00"]
     assert list(map(group_of, cells)) == ["1999-03", "1969-03", "2068-03", "2000-03"]
-    assert list(readings("3/14/99")) == [("month/day/year", "1999-03")]
+    assert readings("3/14/99") == {"month/day/year": "1999-03"}
 
 
 @pytest.mark.parametrize("cell", ["1234-56-78", "2024.1.2", "1.2.10", "May", "Model 2025", "Marco 2025", "30 Feb 2025"])
@@ -158,6 +158,9 @@ def test_groups_and_shares():
         (["conflict", "negative", "positive"], ["positive"], ["negative"]),
         (list("12345"), ["5", "4"], ["2", "1"]),
         (["1 star", "5 stars"], ["5 stars"], ["1 star"]),
+        (["1 out of 5", "3 out of 5", "4.0 out of 5 stars"], ["4.0 out of 5 stars"], ["1 out of 5"]),
+        (["2/5", "★★★★★"], ["★★★★★"], ["2/5"]),
+        (["2/10", "4/10"], [], []),
         (list("012"), [], []),
     ],
 )

@@ -4,28 +4,34 @@ Each module here lists its `FileLayout`s in `LAYOUTS`, and nothing else names it
 """
 
 import pkgutil
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
+from charas_fast.arguments import argument
+from charas_fast.data.example import quote
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
 _NOT_READ = {
-    b"\xd0\xcf\x11\xe0": "an old Office file (.xls), or one with a password",
-    b"\x1f\x8b": "a gzip archive",
-    b"%PDF-": "a PDF",
-    b"PAR1": "a Parquet file",
-    b"{\\rtf": "rich text (RTF)",
+    rb"\xd0\xcf\x11\xe0": "an old Office file (.xls), or one with a password",
+    rb"\x1f\x8b": "a gzip file inside another",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\0 ]": "an archive other than gzip",
+    rb"%PDF-": "a PDF",
+    rb"\{\\rtf": "rich text (RTF)",
 }
+# Shops' tools save tables so, and call them .xls.
+_WEB_PAGE = re.compile(r"\s*(<!doctype html|<html[\s>]|(<|MIME-Version:)(?s:.*?)<tr[\s>])", re.IGNORECASE)
 
 
 class FileLayout(NamedTuple):
     """The first layout that recognises a file reads it, so each must precede those whose signs its texts may quote."""
 
+    key: str  # what a user calls it
     name: str  # completes "read as ..."
     precedence: int  # the lowest is asked first
     recognise: Callable[[Source, ReadOptions], bool]
@@ -42,15 +48,39 @@ def all_layouts() -> tuple[FileLayout, ...]:
 
 
 def find_layout(source: Source, options: ReadOptions) -> FileLayout:
+    """The layout that the user named, or else the first that recognises the file."""
+    if options.layout is not None:
+        return _named(source, options.layout)
     for layout in all_layouts():
         if layout.is_binary and layout.recognise(source, options):
             return layout
     _check_is_text(source)
+    if _WEB_PAGE.match(source.head_text) and "<sentence" not in source.head_text:
+        raise InputError(
+            f"{source.name} looks like a web page (HTML), whatever its name; open it in a spreadsheet and save it as "
+            f".xlsx, or pass {argument('layout', 'lines')} if it has a text a line"
+        )
     return next(layout for layout in all_layouts() if not layout.is_binary and layout.recognise(source, options))
 
 
+def layout_keys() -> list[str]:
+    return sorted({layout.key for layout in all_layouts()})
+
+
+def _named(source: Source, key: str) -> FileLayout:
+    if key not in layout_keys():
+        raise InputError(f"{argument('layout')} must be one of {', '.join(layout_keys())}, not {quote(key)}")
+    layout = next(layout for layout in all_layouts() if layout.key == key)
+    if not layout.is_binary:
+        for other in all_layouts():
+            if other.is_binary and other.recognise(source, ReadOptions()):
+                raise InputError(f"{source.name} is {other.name}, not {layout.name}; leave {argument('layout')} out")
+        _check_is_text(source)
+    return layout
+
+
 def _check_is_text(source: Source) -> None:
-    kind = next((kind for signature, kind in _NOT_READ.items() if source.head_bytes.startswith(signature)), None)
+    kind = next((kind for signature, kind in _NOT_READ.items() if re.match(signature, source.head_bytes)), None)
     if kind or source.head_text.count("\0") > len(source.head_text) / 5:
         kind = kind or "a binary file, or UTF-16 without a byte-order mark"
         raise InputError(f"{source.name} looks like {kind}, which is not read; save it as .xlsx, or as UTF-8 text")

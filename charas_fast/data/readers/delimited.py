@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 from charas_fast.data import limits, table
 from charas_fast.data.aspects import BEGIN_MARK, LABEL_MARK
 from charas_fast.data.example import POLARITIES
+from charas_fast.data.header import HEADER_WITHIN, Cells, find_header, header_score, is_numbered
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
-from charas_fast.data.table import Cells
 
 # A spreadsheet would compute such a cell. An apostrophe before it prevents that, and is no part of the text.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 _DELIMITERS = ",;\t|"
 _ONE_COLUMN = "\ud800"  # a delimiter that no text can hold
+_TITLES = 4  # lines
 _SUFFIXES = (".csv", ".tsv")
+_AMOUNT = re.compile(r"(?<=[ $€£])\d{1,3}(,\d{3})+(?!\d)")  # in a sentence
 _NAME = re.compile(r"[^.!?$[{<]{0,40}")
 
 
@@ -49,24 +51,26 @@ def has_header(source: Source, options: ReadOptions) -> bool:
 
 def lacks_header(source: Source, options: ReadOptions) -> bool:
     """Whether it is a table all the same, which must not pass for plain lines."""
-    if source.suffix in _SUFFIXES or table.is_numbered(options):
+    if source.suffix in _SUFFIXES or is_numbered(options):
         return True
     if options.columns and not any(mark in source.head_text for mark in ("$T$", BEGIN_MARK, LABEL_MARK)):
         return True
-    return any(_regularity(source, delimiter) > 0.6 for delimiter in _DELIMITERS)
+    return any(_is_regular(source, delimiter) for delimiter in _DELIMITERS)
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     dialect: dict[str, Any]
-    if not table.is_numbered(options) and (header := _find_header(source, options)):
+    if not is_numbered(options) and (header := _find_header(source, options)):
         is_spaced = len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
         dialect = {
             "delimiter": header.delimiter if len(header.names) > 1 else _ONE_COLUMN,
             "skipinitialspace": is_spaced,
         }
     else:
-        best = max(_DELIMITERS, key=lambda delimiter: (_regularity(source, delimiter), _width(source, delimiter)))
+        best = max(
+            _DELIMITERS, key=lambda delimiter: (_regularity(source.head_lines, delimiter), _width(source, delimiter))
+        )
         dialect = {"delimiter": best}
     may_be_unquoted = dialect["delimiter"] in ("\t", _ONE_COLUMN)
     if may_be_unquoted and (fault := next((row for row in _rows(source, dialect, probing=True) if row.fault), None)):
@@ -108,7 +112,8 @@ def _rows(source: Source, dialect: dict[str, Any], *, probing: bool = False) -> 
         width = width if width > 1 else len(values)
         if len(values) > limits.SHEET_COLUMNS:
             raise source.error(line, f"a row has {len(values):,} cells, and the limit is {limits.SHEET_COLUMNS:,}")
-        yield Cells(line, [value[1:] if value[:1] == "'" and FORMULA.match(value) else value for value in values])
+        cells = [value[1:] if value[:1] == "'" and FORMULA.match(value) else value for value in values]
+        yield Cells(line, cells, is_unended=not pending[-1].endswith(("\n", "\r")))
 
 
 def _without_padding(lines: list[str], dialect: dict[str, Any]) -> list[str] | None:
@@ -127,16 +132,18 @@ def _split(lines: Iterable[str], delimiter: str) -> list[list[str]]:
 
 def _find_header(source: Source, options: ReadOptions) -> _Header | None:
     # By the header's names: csv.Sniffer and CleverCSV fail under a title, and on one column of prose with commas.
-    lines = source.head_lines[: table.HEADER_WITHIN]
-    tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
+    tables = [_split(source.head_lines[:HEADER_WITHIN], delimiter) for delimiter in _DELIMITERS]
     headers = [
-        _Header(table.header_score([name.replace('"', "") for name in names], options), at == 0, delimiter, names)
+        _Header(header_score([name.replace('"', "") for name in names], options), at == 0, delimiter, names)
         for at, splits in enumerate(zip(*tables, strict=True))
         for delimiter, names in zip(_DELIMITERS, splits, strict=True)
     ]
     best = max(headers, key=lambda header: header.score)
     if not best.score[0]:
         return None
+    for delimiter, rows in zip(_DELIMITERS, tables, strict=True) if len(best.names) == 1 else ():
+        if not find_header([Cells(*row) for row in enumerate(rows)], options) and _is_regular(source, delimiter):
+            return None  # It is the title of a wider table.
     # Stripping the line took the tab after an unnamed first column.
     if len(best.names) == 1 and re.search(f"^\t{re.escape(best.names[0])}\r?$", source.head_text, re.MULTILINE):
         return best._replace(delimiter="\t", names=["", *best.names])
@@ -155,15 +162,30 @@ def _width(source: Source, delimiter: str) -> int:
     return len(_split(source.head_lines[:1], delimiter)[0])
 
 
-def _regularity(source: Source, delimiter: str) -> float:
+def _is_regular(source: Source, delimiter: str) -> bool:
+    """Whether most lines are rows of cells, under a title if there is one."""
+    lines = source.head_lines
+    titles = next((at for at, line in enumerate(lines[:_TITLES]) if delimiter in line), 0)
+    return _regularity(lines[titles:], delimiter) > 0.6
+
+
+def _regularity(lines: list[str], delimiter: str) -> float:
     """The share of lines that have a label in a cell of its own, or else one same number of cells."""
-    rows = [
-        row for row in _split((line.partition(LABEL_MARK)[0].strip() for line in source.head_lines), delimiter) if row
-    ]
+    texts = (_AMOUNT.sub("0", line.partition(LABEL_MARK)[0].strip()) for line in lines)
+    rows = [row for row in _split(texts, delimiter) if row]
     labelled = sum(any(cell.strip().lower() in POLARITIES for cell in row[1:]) for row in rows)
-    widths = Counter(1 + sum(_is_cell(cell, delimiter) for cell in row[1:]) for row in rows)
+    widths = Counter(
+        1 + sum(_is_cell(cell, delimiter) for cell in row[1:])
+        for row in rows
+        if delimiter == "\t" or not _is_sentence(row)
+    )
     regular = max((count for width, count in widths.items() if width > 1 and count > 1), default=0)
     return max(labelled, regular) / max(len(rows), 1)
+
+
+def _is_sentence(row: list[str]) -> bool:
+    """Whether it runs on to a full stop, with no id, number or class among its cells."""
+    return row[-1].endswith((".", "!", "?")) and all(" " in cell.strip() for cell in row)
 
 
 def _is_cell(cell: str, delimiter: str) -> bool:
@@ -172,4 +194,4 @@ def _is_cell(cell: str, delimiter: str) -> bool:
 
 
 # A header is a surer sign than any other; regular cells alone are a weaker one than XML's or JSON's.
-LAYOUTS = [FileLayout("a table", 20, has_header, read), FileLayout("a table", 60, lacks_header, read)]
+LAYOUTS = [FileLayout("table", "a table", 20, has_header, read), FileLayout("table", "a table", 60, lacks_header, read)]

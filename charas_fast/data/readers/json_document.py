@@ -1,86 +1,169 @@
-"""A JSON document: an array of rows or of texts, or an object of rows by their ids."""
+"""A JSON document whose rows are an array, or an object of rows by their ids, at the top or inside other objects."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from charas_fast.arguments import argument
 from charas_fast.data import limits
-from charas_fast.data.columns import field_of, unused_name
+from charas_fast.data.columns import field_of, fold_name, unused_name
 from charas_fast.data.example import quote
-from charas_fast.data.json_objects import DECODER, TOO_DEEP, describe_error, object_reader
+from charas_fast.data.json_objects import Entry, read_objects
+from charas_fast.data.json_paths import after, texts_within
+from charas_fast.data.json_stream import TOO_DEEP, JsonCursor
 from charas_fast.data.options import ReadOptions
-from charas_fast.data.readers import FileLayout
-from charas_fast.data.rows import BadRow, FileRow
+from charas_fast.data.readers import FileLayout, json_lines
+from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
+from charas_fast.data.spans import SPAN_COLUMNS
 from charas_fast.errors import InputError
 
-_ARRAY = re.compile(r"""\s*\[\s*(\{|\[["\d\[]|"[^"]*("\s*[,\]]|\Z)|\]\s*$)""")
+Keys = tuple[str, ...]  # that lead from the top to the rows
+
+_ARRAY = re.compile(
+    r"""\s*\[\s*(\{\s*(["'“}]|\w+\s*:)|\[["\d\[]|"[^"]*("\s*(,\s*["{\d]|,?\s*\]\s*$|,?\s*\Z)|\Z)|\]\s*$)"""
+)
 _INDENTED = re.compile(r"""^[{\[][ \t]*\r?\n\s*["{\[]""", re.MULTILINE)
-_OBJECT_OF_ROWS = re.compile(r"""\s*\{\s*"[^"]*"\s*:\s*[{\[]""")
-_SPACE = re.compile(r"\s*")
+_OBJECT = re.compile(r"""\s*\{\s*"[^"]*"\s*:\s*(?P<nests>[{\[])?""")
+_OUTLINED = 100  # members of each array and object
 
 
 def recognise(source: Source, options: ReadOptions) -> bool:
-    text = source.head_text
-    if _ARRAY.match(text) or _INDENTED.search(text):
+    if _ARRAY.match(source.head_text) or _INDENTED.search(source.head_text):
         return True
-    return bool(_OBJECT_OF_ROWS.match(text)) and not any(_is_row(line, options) for line in source.head_lines)
-
-
-def read(source: Source, options: ReadOptions, rows: Any = None) -> Iterator[FileRow]:
-    if source.size > limits.JSON_DOCUMENT_BYTES:
-        limit = f"{limits.JSON_DOCUMENT_BYTES >> 20} MiB"
-        raise InputError(f"{source.name} is a JSON document of more than {limit}; save it as JSON Lines")
-    text = "".join(line for _, line in source.raw_lines(limits.JSON_DOCUMENT_BYTES))
-    read_object, line, counted = rows or object_reader(source, options), 1, 0
-    try:
-        for number, (position, key, value) in enumerate(_entries(text), 1):
-            line, counted = line + text.count("\n", counted, position), position
-            if key is not None and isinstance(value, dict) and value.get("id") != key:
-                value = {unused_name("id", value): key, **value}
-            for row in read_object(line, {"text": value} if key is None and isinstance(value, str) else value):
-                if isinstance(row, BadRow) and not row.is_blank:  # A document may be all on one line.
-                    row = replace(row, cause=f"entry {number if key is None else quote(key)}: {row.cause}")
-                yield row
-    except json.JSONDecodeError as error:
-        raise source.error(error.lineno, describe_error(error)) from None
-    except (ValueError, RecursionError):
-        raise source.error(line, TOO_DEEP) from None
-
-
-def _entries(text: str) -> Iterator[tuple[int, str | None, Any]]:
-    """The place, key and value of each entry of the outer array or object."""
-    # json's hooks give no places and refuse a last comma; ijson also refuses NaN and a raw tab in a text.
-
-    def skip(at: int) -> int:
-        return _SPACE.match(text, at).end()  # type: ignore[union-attr]
-
-    def after(marks: str, at: int) -> int:
-        if not text.startswith(tuple(marks), at := skip(at)):
-            raise json.JSONDecodeError(f"Expecting {' or '.join(map(repr, marks))}", text, at)
-        return skip(at + 1)
-
-    closing = "}" if text.startswith("{", skip(0)) else "]"
-    at = after("{[", 0)
-    while not text.startswith(closing, at):
-        position, key = at, None
-        if closing == "}":
-            key, at = DECODER.raw_decode(text, at)
-            key, at = str(key), after(":", at)
-        value, at = DECODER.raw_decode(text, at)
-        yield position, key, value
-        at = skip(at) if text.startswith(closing, skip(at)) else after(",", at)
-    if (at := skip(at + 1)) < len(text):
-        raise json.JSONDecodeError("Extra data", text, at)
-
-
-def _is_row(line: str, options: ReadOptions) -> bool:
-    try:
-        return any(field_of(key, options) == "text" for key in DECODER.decode(line).keys())  # noqa: SIM118
-    except (ValueError, AttributeError, RecursionError):
+    if not (start := _OBJECT.match(source.head_text)) or source.suffix in json_lines.SUFFIXES:
         return False
+    try:  # One object may hold the rows, or be the first of them.
+        outline = _outline(cursor := JsonCursor(source), source)
+        return not cursor.peek() and bool(_collections(outline, options) or _is_by_column(outline, options))
+    except InputError:
+        return bool(start["nests"]) and not any(line.startswith("{") for line in source.head_lines[1:])
 
 
-LAYOUTS = [FileLayout("a JSON document", 40, recognise, read)]
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
+    keys = _find_rows(source, options)
+    within = ".".join(keys or ())
+    columns = {field: (after(within, str(name)) if keys else "") or name for field, name in options.columns.items()}
+    if keys and fold_name(columns.get("text")) == fold_name(within):  # an array of texts
+        del columns["text"]
+    return read_objects(source, replace(options, columns=columns), partial(entries, source, keys))
+
+
+def entries(source: Source, keys: Keys | None = ()) -> Iterator[Entry]:
+    """The members of what the keys lead to. For None, the document is itself the one row."""
+    cursor = JsonCursor(source)
+    yield from [Entry(cursor.line, cursor.value())] if keys is None else _members(cursor, source, keys)
+    if cursor.peek():
+        raise cursor.error("Extra data")
+
+
+def _members(cursor: JsonCursor, source: Source, keys: Keys) -> Iterator[Entry]:
+    for number, key in enumerate(cursor.members(), 1):
+        if not keys:
+            line, value = cursor.line, cursor.value()
+            if key is None and isinstance(value, str):
+                value = {"text": value}
+            elif key is not None and isinstance(value, dict) and value.get("id") != key:
+                value = {unused_name("id", value): key, **value}
+            yield Entry(line, value, f"entry {number if key is None else quote(key)}: ")
+        elif key == keys[0]:
+            yield from _members(cursor, source, keys[1:])
+        else:
+            _outline(cursor, source)
+
+
+def _outline(cursor: JsonCursor, source: Source, depth: int = 0) -> Any:
+    """The next value, with only the first members of its arrays and objects."""
+    if depth > limits.NESTING:
+        raise source.error(cursor.line, TOO_DEEP)
+    if (opening := cursor.peek()) not in ("{", "["):
+        return cursor.value()
+    kept: list[tuple[str | None, Any]] = []
+    for key in cursor.members():
+        if len(kept) == _OUTLINED:
+            cursor.value()
+        else:
+            kept.append((key, cursor.value() if key is None else _outline(cursor, source, depth + 1)))
+    return dict(kept) if opening == "{" else [item for _, item in kept]
+
+
+def _find_rows(source: Source, options: ReadOptions) -> Keys | None:
+    if JsonCursor(source).peek() != "{":
+        return ()
+    outline = _outline(JsonCursor(source), source)
+    if _is_by_column(outline, options):
+        raise InputError(f'{source.name} holds columns, not rows; in pandas, save it with orient="records"')
+    found = _collections(outline, options)
+    path = str(options.columns.get("text", ""))
+    named = [keys for keys in found if keys and after(".".join(keys), f"{path}._")]
+    with_texts = [keys for keys, rows in found.items() if any(_names_text(row, options) for row in rows)]
+    likeliest = named or with_texts or list(found)
+    if len(likeliest) > 1:
+        paths = [_wordiest(keys, found[keys]) for keys in likeliest]
+        cause = f"any of {quote(['.'.join(keys) for keys in likeliest])} may hold the rows"
+        raise InputError(
+            f"{source.name}: {cause}; choose by a path, as in {argument('columns', {'text': max(paths)[1]})}"
+        )
+    if len(found) > 1 and not named:
+        source.note(f"read the rows of {quote('.'.join(likeliest[0]))} alone")
+    return next(iter(likeliest), None)
+
+
+def _collections(value: dict[str, Any], options: ReadOptions, keys: Keys = ()) -> dict[Keys, list[Any]]:
+    """Each array or object that may be the rows, with the first of them."""
+    objects = [item for item in value.values() if isinstance(item, dict)]
+    is_uniform = not keys and len(value) == len(objects) > 1 and len({frozenset(item) for item in objects}) == 1
+    is_row = _has_text(value, options)
+    if not is_row and (is_uniform or 2 * sum(_has_text(item, options) for item in objects) > len(value)):
+        return {keys: objects}
+    found: dict[Keys, list[Any]] = {}
+    for key, item in value.items():
+        field = field_of(key, options)
+        if isinstance(item, dict):
+            found |= _collections(item, options, (*keys, key))
+        elif isinstance(item, list) and item and field in (None, "text") and key not in SPAN_COLUMNS:
+            if isinstance(item[0], dict):
+                # Beside a text, such as an answer's "message", only a list of other texts counts.
+                found |= {(*keys, key): item} if not is_row or _has_text(item[0], options) else {}
+            elif isinstance(item[0], str) and not is_row and (field or _is_named((*keys, key), options)):
+                found[(*keys, key)] = [{"text": text} for text in item]
+    return found
+
+
+def _is_named(keys: Keys, options: ReadOptions) -> bool:
+    return field_of(".".join(keys), options) == "text"
+
+
+def _is_by_column(outline: dict[str, Any], options: ReadOptions) -> bool:
+    """Whether texts and other values lie side by side in arrays or objects of one length, or pandas split them."""
+    columns = [list(item.values()) if isinstance(item, dict) else item for item in outline.values()]
+    is_regular = all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns)
+    has_texts = any(
+        field_of(key, options) == "text"
+        and isinstance(column, list)
+        and all(isinstance(cell, str | None) for cell in column)
+        for key, column in zip(outline, columns, strict=True)
+    )
+    return (is_regular and has_texts and len(columns) > 1) or {"columns", "data"} <= outline.keys()
+
+
+def _has_text(row: Any, options: ReadOptions) -> bool:
+    return isinstance(row, dict) and any(
+        isinstance(item, str) and field_of(key, options) == "text" for key, item in row.items()
+    )
+
+
+def _names_text(row: Any, options: ReadOptions) -> bool:
+    """Whether it has the text's key, or the first step of its path."""
+    path = str(options.columns.get("text", ""))
+    return isinstance(row, dict) and any(field_of(key, options) == "text" or after(key, path) for key in row)
+
+
+def _wordiest(keys: Keys, rows: list[Any]) -> tuple[int, str]:
+    texts = texts_within(rows, ".".join(keys))
+    return max(((len(text.split()), path) for path, text in texts), default=(0, ".".join(keys)))
+
+
+LAYOUTS = [FileLayout("json", "a JSON document", 40, recognise, read)]

@@ -3,32 +3,40 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from charas_fast.data.json_objects import DECODER, TOO_DEEP, describe_error, object_reader
+from charas_fast.data.json_objects import Entry, read_objects
+from charas_fast.data.json_stream import DECODER, TOO_DEEP, not_valid
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import BadRow, FileRow
 from charas_fast.data.source import Source
 
-# Loose on purpose: a damaged file must be reported as damaged JSON, not read as plain text.
-_LOOKS_LIKE_A_ROW = re.compile(r"""^\{\s*(["'“}]|\w+\s*:)|"(text|aspect|label)"\s*:""")
+SUFFIXES = (".jsonl", ".ndjson")
+
+# Either end of a row will do: a damaged file must be reported as damaged JSON, not read as plain text.
+_LOOKS_LIKE_A_ROW = re.compile(r"""^\{\s*(["'“}]|\w+\s*:\s*["'\d])|"\w+"\s*:[^:]*\},?$""")
 
 
 def recognise(source: Source, options: ReadOptions) -> bool:
-    return source.suffix in (".jsonl", ".ndjson") or any(map(_LOOKS_LIKE_A_ROW.search, source.head_lines))
+    lines = source.head_lines
+    return source.suffix in SUFFIXES or 2 * sum(bool(_LOOKS_LIKE_A_ROW.search(line)) for line in lines) >= len(lines)
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
-    read_object = object_reader(source, options)
+    return read_objects(source, options, partial(entries, source))
+
+
+def entries(source: Source) -> Iterator[Entry | BadRow]:
     for number, line in source.filled_lines():
         try:
             value = DECODER.decode(line)
         except json.JSONDecodeError as error:
-            yield BadRow(number, describe_error(error), {"text": line})
+            yield BadRow(number, not_valid(error.colno, error.msg), {"text": line})
         except (ValueError, RecursionError):
             yield BadRow(number, TOO_DEEP)
         else:
-            yield from read_object(number, value)
+            yield Entry(number, value)
 
 
-LAYOUTS = [FileLayout("JSON Lines", 50, recognise, read)]
+LAYOUTS = [FileLayout("jsonl", "JSON Lines", 50, recognise, read)]

@@ -20,4 +20,4 @@ def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
             yield from (ExampleRow(number, example) for example in examples)
 
 
-LAYOUTS = [FileLayout("plain lines", 100, lambda source, options: True, read)]  # last: any text fits
+LAYOUTS = [FileLayout("lines", "plain lines", 100, lambda source, options: True, read)]  # last: any text fits

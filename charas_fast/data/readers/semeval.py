@@ -7,13 +7,13 @@ from xml.sax import ContentHandler, SAXParseException
 from xml.sax.xmlreader import AttributesImpl, Locator
 
 from charas_fast.data import limits
+from charas_fast.data.cells import placed_row
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import BadRow, FileRow, LeftOutRow, Reason, make_row, merge_repeats
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 
-_FEED = 1 << 20  # characters
 _TERM_ATTRIBUTE = {"aspectTerm": "term", "Opinion": "target"}
 _DOCUMENT_START = re.compile(r"<[?!]|<[\w:.-]+(\s[^<>]*)?>$")
 _SENTENCE_TAG = re.compile(r"<(sentences?|aspectTerm|Opinion)[\s>]")
@@ -43,11 +43,11 @@ def recognise(source: Source, options: ReadOptions) -> bool:
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     has_aspects = any(opinion.term is not None for sentence in _sentences(source) for opinion in sentence.opinions)
     for sentence in _sentences(source):
-        for row in _rows(sentence, has_aspects=has_aspects):
+        for row in _rows(sentence, source, has_aspects=has_aspects):
             yield replace(row, columns=sentence.columns)
 
 
-def _rows(sentence: _Sentence, *, has_aspects: bool) -> Iterator[FileRow]:
+def _rows(sentence: _Sentence, source: Source, *, has_aspects: bool) -> Iterator[FileRow]:
     text = "".join(sentence.pieces)
     if not has_aspects and (sentence.pieces or not sentence.opinions):
         yield make_row(sentence.line, text)
@@ -56,14 +56,16 @@ def _rows(sentence: _Sentence, *, has_aspects: bool) -> Iterator[FileRow]:
     elif len(sentence.opinions) > limits.ASPECTS:
         yield BadRow(sentence.line, f"too many aspects in a text: the limit is {limits.ASPECTS:,}", {"text": text})
     else:  # SemEval-2015/16 lists a span once for each of its categories
-        yield from merge_repeats([_row(text, opinion) for opinion in sentence.opinions])
+        yield from merge_repeats([_row(text, opinion, source) for opinion in sentence.opinions])
 
 
-def _row(text: str, opinion: _Opinion) -> FileRow:
+def _row(text: str, opinion: _Opinion, source: Source) -> FileRow:
     if opinion.term is None:
         return LeftOutRow(opinion.line, Reason.NULL_TARGET, text)
     start, end, label = map(opinion.attributes.get, ("from", "to", "polarity"))
-    return make_row(opinion.line, text, opinion.term, start, end, label=label)
+    return placed_row(
+        opinion.line, {"text": text, "aspect": opinion.term, "start": start, "end": end, "label": label}, source
+    )
 
 
 def _sentences(source: Source) -> Iterator[_Sentence]:
@@ -74,10 +76,9 @@ def _sentences(source: Source) -> Iterator[_Sentence]:
     collector = _Collector(source, parser)
     parser.setContentHandler(collector)
     try:
-        for _, line in source.raw_lines(source.size):  # a whole document may be one line
-            for start in range(0, len(line), _FEED):
-                parser.feed(line[start : start + _FEED])
-                yield from collector.take()
+        for _, piece in source.pieces():
+            parser.feed(piece)
+            yield from collector.take()
         parser.close()
     except SAXParseException as error:
         raise source.error(error.getLineNumber() or 1, f"not well-formed XML: {error.getMessage()}") from None
@@ -134,4 +135,4 @@ class _Collector(ContentHandler):
             self.open[-1].pieces.append(content)
 
 
-LAYOUTS = [FileLayout("SemEval XML", 30, recognise, read)]
+LAYOUTS = [FileLayout("semeval", "SemEval XML", 30, recognise, read)]

@@ -21,7 +21,7 @@ _POLARITY_OF = {"-1": "negative", "0": "neutral", "1": "positive"}
 
 def recognise(source: Source, options: ReadOptions) -> bool:
     lines = source.head_lines
-    if any(_PLACE in line and BEGIN_MARK not in line for line in lines):
+    if 9 * sum(_PLACE in line and BEGIN_MARK not in line for line in lines) >= len(lines):  # a third, if undamaged
         return True
     # A shell or an editor may have eaten every $T$; the labels still give the layout away.
     return len(lines) >= 3 and all(map(_is_label, lines[2::3])) and not any(map(_is_label, lines[::3]))
@@ -81,4 +81,4 @@ def _is_label(line: str) -> bool:
     return line.lower() in POLARITIES or bool(_NUMBER.fullmatch(line))
 
 
-LAYOUTS = [FileLayout("the three-line layout", 70, recognise, read)]
+LAYOUTS = [FileLayout("three-lines", "the three-line layout", 70, recognise, read)]

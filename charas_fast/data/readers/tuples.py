@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from charas_fast.data import limits
@@ -106,9 +107,19 @@ def _span(indices: Any, words: list[tuple[int, int]]) -> tuple[int, int] | None:
         raise InputError(f"expected a list of word indices, not {quote(indices)}")
     if set(indices) <= {-1}:
         return None
-    if len(indices) > 2 and any(after != before + 1 for before, after in zip(indices, indices[1:], strict=False)):
+    if len(indices) > 2 and any(after != before + 1 for before, after in pairwise(indices)):
         raise InputError(f"the words {quote(indices)} do not follow one another")
     return span_of(words, indices[0], indices[-1])
 
 
-LAYOUTS = [FileLayout("triplets or quads", 15, recognise, read)]
+def has_other_marks(source: Source, options: ReadOptions) -> bool:
+    """Whether it is an unknown member of the family, whose labels must not pass for text."""
+    return 2 * sum(bool(re.search(r"[^#\s] *#### *[^#\s]", line)) for line in source.head_lines) > len(
+        source.head_lines
+    )
+
+
+LAYOUTS = [
+    FileLayout("tuples", "triplets or quads", 15, recognise, read),
+    FileLayout("tuples", "triplets or quads", 90, has_other_marks, read),
+]

@@ -5,18 +5,19 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import islice
 from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import limits, table
+from charas_fast.data.columns import field_of, fold_name
 from charas_fast.data.example import quote
+from charas_fast.data.header import Cells, find_header, is_numbered, top_rows
+from charas_fast.data.merged_cells import filled_down, merged_ranges
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.readers import FileLayout
 from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
-from charas_fast.data.table import Cells
 from charas_fast.errors import InputError
 
 # A workbook spells a character that XML forbids as _x000B_, and the underscore of a literal _x000B_ as _x005F_.
@@ -33,20 +34,43 @@ def recognise(source: Source, options: ReadOptions) -> bool:
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
-    book = _open(source, data_only=False)
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if options.sheet is None:
-        shown = [sheet for sheet in sheets.values() if sheet.sheet_state == "visible"]
-        headed = [sheet for sheet in shown if table.find_header(_rows(source, sheet), options)]
-        if not shown:
-            raise InputError(f"{source.name} has no visible sheet; choose a hidden one with {argument('sheet')}")
-        sheet = (headed or shown)[0]
-        if len(shown) > 1:
-            chosen = f"read the sheet {quote(sheet.title)} alone, of {quote(list(sheets))}"
-            source.note(f"{chosen}; {argument('sheet')} picks another")
-    elif (sheet := sheets.get(options.sheet)) is None:
-        raise InputError(f"{source.name} has no sheet {quote(options.sheet)}, only {quote(list(sheets))}")
-    return table.read(source, options, partial(_rows, source, sheet), ragged=True)
+    reader = _open(source, data_only=False)
+    sheet = _choose_sheet(source, {sheet.title: sheet for sheet in reader.wb.worksheets}, options)
+    header = None if is_numbered(options) else find_header(top_rows(_rows(source, sheet)), options)
+    with _reporting_damage(source):
+        merges = merged_ranges(reader, sheet.title, below=header.line if header else 0)
+    return table.read(source, options, lambda: filled_down(_rows(source, sheet), merges), ragged=True)
+
+
+def _choose_sheet(source: Source, sheets: dict[str, Any], options: ReadOptions) -> Any:
+    if options.sheet is not None:
+        if options.sheet not in sheets:
+            raise InputError(f"{source.name} has no sheet {quote(options.sheet)}, only {quote(list(sheets))}")
+        return sheets[options.sheet]
+    shown = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
+    if not shown:
+        raise InputError(f"{source.name} has no visible sheet; choose a hidden one with {argument('sheet')}")
+    tops = {title: top for title in shown if (top := top_rows(_rows(source, sheets[title])))}
+    headers = {title: names for title, top in tops.items() if (names := _names_over_texts(top, options))}
+    if len({*headers.values()}) > 1 or (not headers and len(tops) > 1 and not is_numbered(options)):
+        advice = "" if headers else f", and its column with {argument('columns', {'text': 'NAME'})}"
+        cause = f"any of the sheets {quote(list(headers or tops))} may hold the texts"
+        raise InputError(f"{source.name}: {cause}; choose one with {argument('sheet', 'NAME')}{advice}")
+    title = next(iter(headers or tops or shown))
+    if len(shown) > 1:
+        source.note(f"read the sheet {quote(title)} alone, of {quote(list(sheets))}; {argument('sheet')} picks another")
+    return sheets[title]
+
+
+def _names_over_texts(top: list[Cells], options: ReadOptions) -> frozenset[str]:
+    """A sheet's header, unless it has only numbers for texts: a summary has a column of "Reviews" too."""
+    if not (header := find_header(top, options)):
+        return frozenset()
+    places = [at for at, name in enumerate(header.values) if field_of(name, options) == "text"]
+    cells = [cell for row in top if row.line > header.line for at in places for cell in row.values[at : at + 1]]
+    has_figures = any(isinstance(cell, int | float) for cell in cells)
+    has_texts = any(isinstance(cell, str) and not cell.startswith("=") for cell in cells)
+    return frozenset(map(fold_name, header.values)) if has_texts or not has_figures else frozenset()
 
 
 @contextmanager
@@ -64,7 +88,7 @@ def _reporting_damage(source: Source) -> Iterator[None]:
 
 
 def _open(source: Source, *, data_only: bool) -> Any:
-    import openpyxl  # It parses with defusedxml, which refuses entities.
+    from openpyxl.reader.excel import ExcelReader  # It parses with defusedxml, which refuses entities.
 
     with _reporting_damage(source):
         with zipfile.ZipFile(source.stream) as archive:  # zipfile never unpacks more than a member declares
@@ -72,7 +96,9 @@ def _open(source: Source, *, data_only: bool) -> Any:
         if size > limits.WORKBOOK_BYTES:
             sizes = f"{size >> 20:,} MiB, and the limit is {limits.WORKBOOK_BYTES >> 20} MiB"
             raise InputError(f"{source.name} unpacks to {sizes}; save it as CSV")
-        return openpyxl.load_workbook(source.stream, read_only=True, data_only=data_only, keep_links=False)
+        reader = ExcelReader(source.stream, read_only=True, data_only=data_only, keep_links=False)
+        reader.read()
+        return reader
 
 
 def _rows(source: Source, sheet: Any) -> Iterator[Cells]:
@@ -91,7 +117,7 @@ def _parse(source: Source, sheet: Any) -> Iterator[Cells]:
         if number > limits.SHEET_ROWS or len(cells) > limits.SHEET_COLUMNS:
             raise source.error(number, "the sheet has more rows or columns than Excel allows")
         if any(cell.data_type == "f" for cell in cells):
-            results = results or _numbered(_open(source, data_only=True)[sheet.title])
+            results = results or _numbered(_open(source, data_only=True).wb[sheet.title])
             saved = next(row for at, row in results if at == number)
             # A formula with no result is a text that starts with "=", saved by a script.
             cells = [
@@ -118,4 +144,4 @@ def _value(cell: Any) -> Any:
     return None if cell.data_type == "f" else value
 
 
-LAYOUTS = [FileLayout("a workbook", 10, recognise, read, is_binary=True)]
+LAYOUTS = [FileLayout("xlsx", "a workbook", 10, recognise, read, is_binary=True)]

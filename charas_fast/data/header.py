@@ -1,0 +1,120 @@
+"""Which of a table's rows is its header, and which other rows only look like data."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from charas_fast.arguments import argument
+from charas_fast.data.columns import field_of, fold_name, missing
+from charas_fast.data.example import quote
+from charas_fast.data.options import ReadOptions
+
+HEADER_WITHIN = 30  # rows
+
+_FIGURE = re.compile(r"[-+$€£\s]*\d[\d\s.,:/%TZ+-]*")  # a number or a date
+_SHORT_NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+){0,2}")
+# Qualtrics and SurveyMonkey put the questions, or their ids, in more rows under the header.
+_SURVEY_NAME = re.compile(r"""\{["']importid["']:.*|startdate|responseid|openendedresponse""")
+
+
+class Cells(NamedTuple):
+    line: int
+    values: Sequence[Any]
+    fault: str | None = None
+    is_unended: bool = False  # The file stops with no line end after it.
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def filled(rows: Iterable[Cells]) -> Iterator[Cells]:
+    return (row for row in rows if row.fault or not all(map(is_blank, row.values)))
+
+
+def top_rows(rows: Iterable[Cells]) -> list[Cells]:
+    return list(islice(filled(rows), HEADER_WITHIN))
+
+
+def is_numbered(options: ReadOptions) -> bool:
+    """Whether columns are given by their place, which means that there is no header."""
+    given = [str(name) for name in options.columns.values() if name != ""]
+    return "text" in options.columns and bool(given) and all(re.fullmatch(r"[1-9]\d{0,3}", name) for name in given)
+
+
+def header_score(values: Sequence[Any], options: ReadOptions) -> tuple[int, bool]:
+    """How like a header a row is: how many fields it names (0 unless the text is one), and if it has several cells."""
+    names = [value for value in values if isinstance(value, str) and value.strip()]
+    fields = {field_of(name, options) for name in names} - {None}
+    return len(fields) if "text" in fields else 0, len(names) > 1 and not names[1].startswith(" ")
+
+
+def find_header(top: Sequence[Cells], options: ReadOptions) -> Cells | None:
+    """The row that names the most fields. One usual name is too little where the row may be a title, or data."""
+    scores = [header_score(row.values, options) for row in top]
+    for at in sorted(range(len(top)), key=scores.__getitem__, reverse=True):
+        if not (fields := scores[at][0]):
+            break
+        if fields > 1 or "text" in options.columns or not (_is_title(top, at) or _is_data(top, at)):
+            return top[at]
+    return None
+
+
+def ask_for_text(top: Sequence[Cells], options: ReadOptions) -> tuple[int, str]:
+    """The line and the message for a table in which no header was found."""
+    likeliest = _first_full(top)
+    cause = missing("text", [str(value) for value in likeliest.values if value is not None], options)
+    for row in top:
+        if name := next((v for v in row.values if isinstance(v, str) and field_of(v, options) == "text"), None):
+            named = argument("columns", {"text": name.strip()})
+            cause += (
+                f". Line {row.line} has {quote(name)}, as a title or a value may; if it is the header, pass {named}"
+            )
+            break
+    return (
+        likeliest.line,
+        f"{cause}. Without a header, count them from 1: {argument('columns', {'text': 1, 'label': 2})}",
+    )
+
+
+def is_survey_row(row: Cells) -> bool:
+    return any(isinstance(value, str) and _SURVEY_NAME.fullmatch(fold_name(value)) for value in row.values)
+
+
+def short_names(values: Sequence[Any]) -> list[str]:
+    """Each cell as a folded name, if all are short enough for that."""
+    if all(is_blank(value) or (isinstance(value, str) and _SHORT_NAME.fullmatch(value.strip())) for value in values):
+        return [fold_name(value or "") for value in values]
+    return []
+
+
+def _width(row: Cells) -> int:
+    """Its filled cells; and the first, which pandas leaves unnamed."""
+    return 1 + sum(not is_blank(value) for value in row.values[1:])
+
+
+def _first_full(rows: Sequence[Cells]) -> Cells:
+    usual = median_low(map(_width, rows[len(rows) // 2 :]))
+    return next(row for row in rows if _width(row) >= usual)
+
+
+def _has_no_figure(row: Cells) -> bool:
+    return all(value is None or (isinstance(value, str) and not _FIGURE.fullmatch(value)) for value in row.values)
+
+
+def _is_title(top: Sequence[Cells], at: int) -> bool:
+    """Whether the table below is wider, and starts with names of its own."""
+    if not (below := top[at + 1 :]):
+        return False
+    first = _first_full(below)
+    return _width(first) > _width(top[at]) and _has_no_figure(first)
+
+
+def _is_data(top: Sequence[Cells], at: int) -> bool:
+    """Whether a row above would do as well for its header, with no gap to set the two apart."""
+    row = top[at]
+    is_set_apart = 0 < at < len(top) - 1 and row.line - top[at - 1].line > 1 == top[at + 1].line - row.line
+    rivals = [above for above in top[:at] if _width(above) >= _width(row)]
+    return bool(rivals) and (not _has_no_figure(row) or (not is_set_apart and any(map(_has_no_figure, rivals))))

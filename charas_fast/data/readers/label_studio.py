@@ -1,0 +1,67 @@
+"""Label Studio's full JSON: tasks, each with its `data` and its `annotations`. Its other exports are plain rows."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from charas_fast.data.columns import unused_name
+from charas_fast.data.example import quote
+from charas_fast.data.json_objects import read_objects
+from charas_fast.data.options import ReadOptions
+from charas_fast.data.readers import FileLayout, json_document, json_lines
+from charas_fast.data.rows import FileRow
+from charas_fast.data.source import Source
+from charas_fast.errors import InputError
+
+_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SIGNS = (re.compile(r'"(annotations|completions)"\s*:\s*\['), re.compile(r'"data"\s*:\s*\{|"from_name"\s*:'))
+
+
+def recognise(source: Source, options: ReadOptions) -> bool:
+    return bool(_START.match(source.head_text)) and all(sign.search(source.head_text) for sign in _SIGNS)
+
+
+def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
+    entries = json_document.entries if source.head_lines[0].startswith("[") else json_lines.entries
+    return read_objects(source, options, lambda: entries(source), partial(_as_row, source))
+
+
+def _as_row(source: Source, task: dict[str, Any]) -> dict[str, Any]:
+    try:
+        row = {"id": task["id"]} if "id" in task else {}
+        row |= {
+            unused_name(key, {*row, "label"}) if key in (*row, "label") else key: cell
+            for key, cell in task["data"].items()
+        }
+        annotations = task.get("annotations", task.get("completions", ()))
+        results = [each["result"] for each in annotations if not each.get("was_cancelled")]
+        spans = [span for result in results for span in _spans(result)]
+        classes = list(dict.fromkeys(name for result in results for name in _classes(result)))
+        for kind in {item["type"] for result in results for item in result} - {"labels", "choices", "rating"}:
+            source.note(f"annotations of the type {quote(kind)} are not read")
+    except (KeyError, TypeError, AttributeError):
+        raise InputError('expected a task with "data", and "annotations" that each have a "result"') from None
+    if spans and classes:  # The spans are the examples, and the whole text's class is a column.
+        row[unused_name("choices", row)] = classes
+    return row | {"label": spans or classes}
+
+
+def _spans(result: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A choice made for a region is its label, and the region's own label then only says that it is an aspect."""
+    regions: dict[object, dict[str, Any]] = {}
+    for item in result:
+        if item["type"] in ("labels", "choices") and "start" in (value := item["value"]):
+            region = regions.setdefault((value["start"], value["end"], item.get("id")), {})
+            region |= {key: value.get(key) for key in ("start", "end", "text")}
+            region["label"] = value.get("choices") or region.get("label") or value.get("labels")
+    return iter(regions.values())
+
+
+def _classes(result: list[dict[str, Any]]) -> Iterator[Any]:
+    for item in result:
+        if item["type"] in ("choices", "rating") and "start" not in (value := item["value"]):
+            yield from value["choices"] if item["type"] == "choices" else [value["rating"]]
+
+
+LAYOUTS = [FileLayout("label-studio", "Label Studio's JSON", 36, recognise, read)]
