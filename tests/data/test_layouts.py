@@ -266,6 +266,7 @@ class TestJsonDocuments:
             ('[{"text": "a"}]\n[{"text": "b"}]', "line 2: not valid JSON at column 1: Extra data"),
             ('{"rows": [{"text": "a"}, 5]}', "entry 2: expected a JSON object"),
             ("[]", "it has no rows"),
+            ('// Exported\n[{"text": "a"}]', "line 1: not valid JSON at column 1"),
         ],
     )
     def test_faults(self, content, message, read):

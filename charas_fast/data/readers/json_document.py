@@ -25,13 +25,13 @@ Keys = tuple[str, ...]  # that lead from the top to the rows
 _ARRAY = re.compile(
     r"""\s*\[\s*(\{\s*(["'“}]|\w+\s*:)|\[["\d\[]|"[^"]*("\s*(,\s*["{\d]|,?\s*\]\s*$|,?\s*\Z)|\Z)|\]\s*$)"""
 )
-_INDENTED = re.compile(r"""^[{\[][ \t]*\r?\n\s*["{\[]""", re.MULTILINE)
+_START_OF_A_LINE = re.compile(r"""^([{\[][ \t]*\r?\n\s*["{\[]|\[\{"\w+":)""", re.MULTILINE)  # under a remark too
 _OBJECT = re.compile(r"""\s*\{\s*"[^"]*"\s*:\s*(?P<nests>[{\[])?""")
 _OUTLINED = 100  # members of each array and object
 
 
 def recognise(source: Source, options: ReadOptions) -> bool:
-    if _ARRAY.match(source.head_text) or _INDENTED.search(source.head_text):
+    if _ARRAY.match(source.head_text) or _START_OF_A_LINE.search(source.head_text):
         return True
     if not (start := _OBJECT.match(source.head_text)) or source.suffix in json_lines.SUFFIXES:
         return False

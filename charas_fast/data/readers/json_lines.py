@@ -20,7 +20,9 @@ _LOOKS_LIKE_A_ROW = re.compile(r"""^\{\s*(["'“}]|\w+\s*:\s*["'\d])|"\w+"\s*:[^
 
 def recognise(source: Source, options: ReadOptions) -> bool:
     lines = source.head_lines
-    return source.suffix in SUFFIXES or 2 * sum(bool(_LOOKS_LIKE_A_ROW.search(line)) for line in lines) >= len(lines)
+    return source.suffix in (*SUFFIXES, ".json") or 2 * sum(
+        bool(_LOOKS_LIKE_A_ROW.search(line)) for line in lines
+    ) >= len(lines)
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
