@@ -29,6 +29,7 @@ PAPER_FORM: dict[str, Any] = {
 
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
+    "paper-head": PAPER_FORM,
     # Section 4.2, with Figure 1's two passes. It gives one rate for all weights, and no period for the restarts.
     "paper": {"pairing": "siamese", "epochs": 500, "encoder_learning_rate": 3e-4, "warmup_share": 0.0, "cycles": 4}
     | PAPER_FORM,
@@ -79,6 +80,7 @@ class Recipe:
     typo_share: float = 0.0  # of the texts, typed carelessly
     read_emoji: bool = False
     batch_pieces: int | None = 4096  # None: no bound
+    freeze_embeddings: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -134,7 +136,7 @@ def choose_recipe(name: str, given: Mapping[str, Any], resumed: Mapping[str, Any
 
 def with_later_settings(saved: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings, and for those that it predates, the values that do as it did."""
-    return {**PAPER_FORM, "typo_share": 0.0, "read_emoji": False, **saved}
+    return {**PAPER_FORM, "typo_share": 0.0, "read_emoji": False, "freeze_embeddings": False, **saved}
 
 
 def _check_kind(name: str, value: object, kinds: tuple[Any, ...]) -> None:
