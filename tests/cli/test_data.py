@@ -49,7 +49,6 @@ def test_flags_name_columns_and_labels_and_other_columns_are_kept(command, tmp_p
         (["--columns", "Review"], "takes pairs"),
         (["--columns", "txt=Review"], "cannot be read as 'txt'"),
         (["--label-map", "0=a,0=b"], "each left side once"),
-        (["--label-map", "0="], "takes a label to a name"),
         (["--out", "a.xls"], "cannot write .xls"),
     ],
 )

@@ -80,6 +80,7 @@ def test_files_joined_with_their_byte_order_marks(read):
         ("", {}, "expected a path"),
         ("sample", {"columns": {"txt": "a"}}, "cannot be read as 'txt'"),
         ("sample", {"label_map": "0=a"}, "label_map must be a dictionary"),
+        ("sample", {"label_map": {"0": None}}, "takes a label to a name"),
         (None, {}, "expected a path"),
         ("sample", {"split": "valid"}, "split must be 'train' or 'test'"),
     ],
