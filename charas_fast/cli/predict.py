@@ -39,6 +39,7 @@ def predict(
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
     sheet: options.Sheet = None,
+    layout: options.Layout = None,
     skip_bad_rows: options.SkipBadRows = False,
     by_sentence: options.BySentence = None,
     engine: options.Engine = None,
@@ -56,7 +57,7 @@ def predict(
     check_destination(out, overwrite=overwrite)
     typed = [replace(example, label=None) for line in text or () for example in parse_marked(line)]
     source = "-" if data is None else data
-    how = ReadOptions(**options.read_options(columns, sheet=sheet), skip_bad_rows=skip_bad_rows)
+    how = ReadOptions(**options.read_options(columns, sheet=sheet, layout=layout), skip_bad_rows=skip_bad_rows)
     if out is not None and not typed and is_among(out, [source]):
         check_nothing_lost(out, replace(how, for_prediction=True))
     with label_rows(
