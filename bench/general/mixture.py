@@ -31,10 +31,7 @@ class Mixture:
         reviews = [own for domain in TRAINING_DOMAINS for own in by_text(read_corpus(f"dmaste/{domain}/train.txt"))]
         texts = [with_mentions(review, random, most=1) for review in [*reviews, *self._roast(random)]]
         texts += by_text(example for example in read_corpus("tsa-md/TSA-MD.train.json") if example.aspect)
-        if self.invented:
-            files = sorted(Path(__file__).with_name("reviews").glob("*.txt"))
-            texts += by_text(example for file in files for example in read_marked(file))
-            texts += phrases(random)
+        texts += invented_texts() if self.invented else []
         return [example for text in {text[0].text: text for text in texts}.values() for example in text]
 
     def _roast(self, random: Random) -> Iterator[list[Example]]:
@@ -48,3 +45,8 @@ class Mixture:
                     is_cut = domain == "hotels" and text[0].islower()  # Many of its sentences lack their first letter.
                     if random.random() < share and 3 < len(text) <= _MOST_CHARACTERS and not is_cut:
                         yield passage
+
+
+def invented_texts() -> list[list[Example]]:
+    files = sorted(Path(__file__).with_name("reviews").glob("*.txt"))
+    return by_text(example for file in files for example in read_marked(file)) + phrases(Random(0))
