@@ -5,7 +5,7 @@ from random import Random
 from bench.general.marked import unmarked
 from charas_fast import Example
 
-_COUNT = 1300
+_COUNT = 1400
 _THINGS = """
 kettle mattress sofa lamp jacket helmet tent drill router camera headset remote manual hinge strap lid handle cable
 packaging delivery app website menu curry pie pizza steak cake wine tea breakfast dessert driver guide nurse
@@ -23,7 +23,12 @@ _ADJECTIVES = {
 }
 _FACES = {"+": "👍 😍 🙂 😀 ❤️ 👌 💯 🔥 😋 😊 :) :D", "-": "👎 😡 🙁 🤮 💩 😞 😤 😢 :( 🥱"}
 
-# T is a thing, M an amenity, A an adjective, F a face; S is the sign of A or F, and O the opposite one.
+_PARTS = "strap lid handle buckle seam button hinge clasp wheel cord lining clip"
+_FAILURES = "broke snapped split cracked tore failed jammed fell_off came_loose"
+_TIMES = "in_a_month after_two_days on_day_one within_a_week in_a_fortnight after_one_use"
+_SIZES = "big tight short heavy long narrow loose tiny"
+
+# T and U are things, M an amenity, P a part. The adjective A and the face F have the sign S, and B the opposite, O.
 _PATTERNS = """
 The [<T>|1] is {not <A>|1<O>}.
 The [<T>|1] {wasn't <A>|1<O>}.
@@ -62,6 +67,11 @@ We had {no problems|1+} with the [<T>|1].
 {No|1-} [<M>|1] at all.
 There was {no|1-} [<M>|1].
 They {didn't have|1-} any [<M>|1].
+{<A>|1<S>} [<T>|1] {<B>|2<O>} [<U>|2]
+[<T>|1] was {<A>|1<S>} [<U>|2] was {<B>|2<O>}
+[<T>|1] {<A>|1<S>} [<U>|2] {<B>|2<O>}
+The [<P>|1] {<failed>|1-} <when>, and it's far {too <size>|-}.
+Got the [red one]. The [<P>|1] {<failed>|1-} <when> and it is way {too <size>|-}.
 I ordered the [<T>] on Monday.
 We had the [<T>].
 The [<T>] is on the left.
@@ -74,7 +84,9 @@ def phrases(random: Random) -> list[list[Example]]:
     texts = []
     for _ in range(_COUNT):
         line, (sign, opposite) = random.choice(_PATTERNS), random.sample("+-", 2)
-        choices = {"T": _THINGS, "M": _AMENITIES, "A": _ADJECTIVES[sign], "F": _FACES[sign], "S": sign, "O": opposite}
+        choices = {"T": _THINGS, "U": _THINGS, "M": _AMENITIES, "P": _PARTS, "S": sign, "O": opposite}
+        choices |= {"A": _ADJECTIVES[sign], "B": _ADJECTIVES[opposite], "F": _FACES[sign]}
+        choices |= {"failed": _FAILURES, "when": _TIMES, "size": _SIZES}
         for slot, values in choices.items():
             line = line.replace(f"<{slot}>", random.choice(values.split()).replace("_", " "))
         texts.append(unmarked(line))
