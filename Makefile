@@ -13,6 +13,11 @@ NATIVE := setup.py $(shell find csrc -type f -not -name '*.pyc')
 .PHONY: demo test test-slow test-suites test-ci test-all test-floors test-oldest-python lint bench bench-report gpu-check install develop
 
 demo: install
+	$(BIN)/charas-fast predict general --readable \
+		--text "Ordered the blue one. The zip broke in a week, and it's way too small." \
+		--text "Our waiter was rude, though the pasta was delicious. No vegan options."
+	mkdir -p runs
+	$(BIN)/charas-fast report general examples/reviews.csv --by product --top 6 --out runs/report.html --overwrite
 	$(BIN)/charas-fast train sample --find-aspects --encoder $(ENCODER) --epochs 12 --out runs/demo --overwrite
 	$(BIN)/charas-fast predict runs/demo \
 		--text "The screen is gorgeous, but the fan is far too loud." \
@@ -20,8 +25,6 @@ demo: install
 	$(BIN)/charas-fast explain runs/demo --constructions 3 \
 		--text "The screen is gorgeous, but the [B-ASP]fan[E-ASP] is far too loud."
 	$(BIN)/charas-fast doctor
-	sed 's/\[[BE]-ASP\]//g; s/ [$$]LABEL.*//' charas_fast/data/sample/*.txt > runs/sample.txt
-	$(BIN)/charas-fast report runs/demo runs/sample.txt --top 6 --out runs/report.html --overwrite
 
 test: develop
 	$(PYTEST) -m 'not slow and not suite' $(TESTS)

@@ -9,6 +9,7 @@ import argparse
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 from bench.accuracy.experiment import append_run, brief
 from bench.accuracy.grid import ROBERTA
@@ -19,7 +20,7 @@ from charas_fast.inference.evaluation import score_examples
 
 FILE = RESULTS / "triplets.jsonl"
 SETS = ("14lap", "14res")
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "encoder": ROBERTA,
     "find_aspects": True,
     "epochs": 8,
@@ -47,6 +48,7 @@ def main() -> None:
     for seed, name in ((seed, name) for seed in options.seeds for name in options.sets if (name, seed) not in done):
         data, valid, test = (read_corpus(f"aste-v2/{name}/{part}_triplets.txt") for part in ("train", "dev", "test"))
         result = train(data, options.runs / f"{name}-{seed}", valid=valid, seed=seed, resume=True, **SETTINGS)
+        assert result is not None  # There is one process.
         scores = score_examples(Predictor.load(result.folder, engine="int8"), test, name)
         row = {"data": name, "seed": seed, "settings": SETTINGS, "kept_epoch": result.epoch}
         row |= {"valid": brief(result.valid.to_dict()), "test": brief(scores.to_dict())}

@@ -18,7 +18,7 @@ from charas_fast.cli import main
 from tests.isolated import CHECKOUT
 from tests.tiny import LABELS, restored_process
 
-PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), CHECKOUT / "charas_fast/ready/general/README.md"])
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TAUGHT = """\
 The [B-ASP]fan[E-ASP] is loud. $LABEL$ negative
@@ -77,9 +77,7 @@ def assert_has_gradients(model):
 
 
 def check_readme(page):
-    assert (page.answer.aspect, page.answer.label) == ("fan", "negative")
-    assert page.printed.split()[0] == "negative"
-    assert sum(page.answer.probabilities.values()) == pytest.approx(1, abs=1e-4)
+    assert page.printed.splitlines() == ["screen positive", "fan negative"]
     assert (type(page.model), page.model.config.num_labels) == (CharAsCBert, 3)
     assert (page.output.shape, page.h_n.shape) == ((2, 40, 600), (10, 2, 300))
 
@@ -101,6 +99,10 @@ def check_engines(page):
 def check_finding(page):
     known = {"soup": "soup 22 26 negative", "staff": "staff 45 50 positive"}
     assert page.printed.splitlines() == [line for aspect, line in known.items() if f" {aspect} " in page.source] != []
+
+
+def check_general(page):
+    assert page.printed == "soup negative ['cold']\nstaff positive ['lovely']\nNone negative ['Overpriced']\n"
 
 
 def check_layers(page):

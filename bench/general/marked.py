@@ -20,7 +20,8 @@ def read_marked(file: Path) -> list[Example]:
 def unmarked(line: str) -> list[Example]:
     """A line's examples. One with no marks gives an example with no label: it has nothing to find."""
     text = _MARK.sub(lambda mark: mark["aspect"] or mark["opinion"], line)
-    examples, aspects, opinions, removed = [], {}, defaultdict(list), 0
+    examples, opinions, removed = [], defaultdict(list), 0
+    aspects: dict[str, tuple[int, int]] = {}
     for mark in _MARK.finditer(line):
         words = mark["aspect"] or mark["opinion"]
         start, end = mark.start() - removed, mark.start() - removed + len(words)
@@ -37,7 +38,8 @@ def unmarked(line: str) -> list[Example]:
     if re.search(r"[][{}|]", text) or aspects.keys() != {number for number, _ in opinions}:
         raise ValueError(f"a mark is broken, or an aspect and its opinion do not meet: {line}")
     for (number, label), own in opinions.items():
-        examples.append(Example(text, None, *aspects[number], label=label, opinions=own))
+        start, end = aspects[number]
+        examples.append(Example(text, None, start, end, label=label, opinions=own))
     return examples or [Example(text, opinions=())]
 
 

@@ -22,7 +22,8 @@ def in_passages(review: Sequence[Example], *, follows_pronouns: bool) -> Iterato
     ROAST links an opinion to a name anywhere in the review, and DMASTE seldom leaves the sentence. With
     `follows_pronouns`, a sentence that starts with one stays with the sentence before it.
     """
-    text, spans = review[0].text, []
+    text = review[0].text
+    spans: list[tuple[int, int]] = []
     for start, end in split_sentences(text):
         spans.append((spans.pop()[0] if spans and follows_pronouns and _REFERS_BACK.match(text, start) else start, end))
     for start, end in spans:

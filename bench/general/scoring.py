@@ -12,7 +12,7 @@ from charas_fast import Example, Predictor, read_examples
 from charas_fast.inference.evaluation import score_examples
 from charas_fast.inference.scoring import Scorer
 
-UNSEEN_DOMAINS, UNSEEN_SETS, POOLED = ("book", "grocery"), ("laptop", "restaurant"), "the four together"
+UNSEEN_DOMAINS, UNSEEN_SETS, POOLED = ("book", "grocery"), ("laptop", "restaurant"), "the four training domains"
 
 
 def score_all(predictor: Predictor, part: str) -> dict[str, Row]:

@@ -123,7 +123,7 @@ def claims(runs: Runs) -> str:
             cells = [*(_lead(*each) for each in leads), _finding(leads), _against(claimed, *leads[0])]
         lines.append([claim, rival, *cells])
     headings = ["its lead in accuracy", "in macro-F1", "here", "the paper's lead in accuracy"]
-    return table(["claim", "the default against", *headings], lines)
+    return table(["claim", "the full model against", *headings], lines)
 
 
 def pegcn(runs: Runs) -> str:
@@ -189,7 +189,7 @@ def _setups(rows: Iterable[Row]) -> str:
 
 
 def _ours(runs: Runs) -> list[list[str]]:
-    parts = {"**ours, the best recipe** (roberta-base)": "best", "**ours, the default** (bert-base)": "default"}
+    parts = {"**ours, the best recipe** (roberta-base)": "best", "**ours, with bert-base**": "default"}
     lines = [[name, *(_with_seeds(finished(runs, part, data)) for data in _SETS)] for name, part in parts.items()]
     return [*lines, ["**ours, with MiniLM**", _with_seeds(finished(runs, "table2", OURS)), NOT_RUN, NOT_RUN]]
 
@@ -204,7 +204,7 @@ def _comparison(runs: Runs, part: str, more: Sequence[Sequence[str]] = ()) -> st
         rows = finished(runs, part, name)
         behind = _lead(*lead(percents(rows), ours)) if rows and ours and name != OURS else ""
         lines.append([name, _reported(reported.ON_LAPTOP.get(name)), *_cells(rows), behind])
-    headings = ["the paper's", "accuracy", "macro-F1", "seeds", "CPU minutes", "accuracy against the default"]
+    headings = ["the paper's", "accuracy", "macro-F1", "seeds", "CPU minutes", "accuracy against the full model"]
     return table(["model", *headings], [*lines, *more])
 
 

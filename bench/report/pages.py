@@ -8,10 +8,10 @@ from typing import Any
 
 from bench.accuracy.experiment import load_runs
 from bench.records import RESULTS
-from bench.report import accuracy_tables, api_reference, engine_tables, review_tables, speed_tables
+from bench.report import accuracy_tables, api_reference, engine_tables, opinion_tables, review_tables, speed_tables
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "charas_fast/ready/general/README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 _BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.S)
 
 Result = dict[str, Any]
@@ -73,6 +73,11 @@ def load_blocks() -> Blocks:
         "joined_reviews": lambda: review_tables.joined_reviews(latest),
         "finding_cost": lambda: review_tables.finding_cost(latest),
         "report_cost": lambda: review_tables.report_cost(latest),
+        "general_headline": lambda: opinion_tables.general(in_brief=True),
+        "general_scores": lambda: opinion_tables.general(in_brief=False),
+        "general_time": opinion_tables.general_time,
+        "reworded": opinion_tables.reworded,
+        "triplets": opinion_tables.triplets,
         "accuracy_headline": lambda: accuracy_tables.headline(runs),
         "accuracy_published": lambda: accuracy_tables.published(runs),
         "accuracy_hardware": lambda: accuracy_tables.hardware(runs),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class _Reading(NamedTuple):
         own = self.logits[aspect]
         if not opinions:
             return _Verdict(aspect, [], own)
-        theirs = sum(self.logits[opinion] for opinion in opinions) / len(opinions)
+        theirs: Any = sum(self.logits[opinion] for opinion in opinions) / len(opinions)
         return _Verdict(aspect, opinions, own + OPINIONS_SHARE * (theirs - own))
 
     def _sides(self, aspect: range, opinions: list[range]) -> list[_Verdict]:

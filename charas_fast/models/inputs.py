@@ -85,5 +85,5 @@ def as_tensors(texts: PackedTexts, padding: int, settings: TextSettings) -> dict
         "b_words": texts.b.members,
         "b_offsets": texts.b.offsets,
     }
-    tensors = {name: torch.from_numpy(values) for name, values in arrays.items()}
+    tensors: dict[str, Any] = {name: torch.from_numpy(values) for name, values in arrays.items()}
     return batch | {"layout": HeadInputs(**tensors, shape=is_real.shape, kinds=texts.kinds, settings=settings)}

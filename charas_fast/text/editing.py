@@ -37,11 +37,12 @@ def edited(examples: Sequence[Example], edits: Iterable[Edit]) -> list[Example]:
         return first, last
 
     def follow(example: Example) -> Example:
-        opinions = example.opinions and [moved(start, end) for _, start, end in example.opinions]
+        spans = [moved(start, end) for _, start, end in example.opinions or ()]
+        opinions = example.opinions and [Opinion(text[start:end], start, end) for start, end in spans]
         if example.start is None or example.end is None:
-            return replace(example, text=text, opinions=opinions)  # type: ignore[arg-type]
+            return replace(example, text=text, opinions=opinions)
         start, end = moved(example.start, example.end)
-        return replace(example, text=text, aspect=None, start=start, end=end, opinions=opinions)  # type: ignore[arg-type]
+        return replace(example, text=text, aspect=None, start=start, end=end, opinions=opinions)
 
     return [follow(example) for example in examples]
 

@@ -161,7 +161,8 @@ class Loop:
             each = logits.split([len(passage.words) for passage in passages])
             found = [Links(spans_of(likeliest_tags(rows.tolist())), None) for rows in each]
             true = [None if tags is None else Links(spans_of(tags), None) for tags in true]
-        return [(passage.pieces, *both) for passage, *both in zip(passages, true, found, strict=True) if both[0]]
+        each_passage = zip(passages, true, found, strict=True)
+        return [(passage.pieces, marked, own) for passage, marked, own in each_passage if marked]
 
     def _parts(self, batches: Batches, epoch: int, description: str) -> Iterator[ProcessBatch]:
         accelerator = self._accelerator
@@ -181,7 +182,7 @@ class Loop:
 def _with_finding(scores: Scores, marks: Sequence[tuple[Pieces, Links, Links]]) -> Scores:
     aspects = ({(text, span) for text, *both in marks for span in both[side].aspects} for side in (0, 1))
     scores = scores.with_spans(*aspects)
-    if not (marked := [(text, *both) for text, *both in marks if both[0].pairs is not None]):
+    if not (marked := [mark for mark in marks if mark[1].pairs is not None]):
         return scores
     pairs = ({(text, pair) for text, *both in marked for pair in both[side].pairs or ()} for side in (0, 1))
     return replace(scores, pair_f1=score_matches(*pairs)[2])

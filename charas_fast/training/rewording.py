@@ -57,7 +57,8 @@ def joined(first: Sequence[Example], second: Sequence[Example], joint: str) -> l
 
 def _in_pairs(texts: list[list[Example]], random: Random) -> list[list[Example]]:
     """Each sentence joined to another. Those that mark opinions go together, or the pair would not mark them all."""
-    sentences, others = [], []
+    sentences: list[list[Example]] = []
+    others: list[list[Example]] = []
     for text in texts:
         can_join = len(split_sentences(text[0].text)) == 1 and all(is_bare(e) or e.aspect or e.opinions for e in text)
         (sentences if can_join else others).append(text)

@@ -24,7 +24,7 @@ def _slips(examples: Sequence[Example], random: Random) -> Iterator[Edit]:
     for word in _LONG_WORD.finditer(examples[0].text):
         if random.random() < _SLIP_SHARE:
             at = random.randrange(1, len(word[0]) - 1)
-            one, other = word[0][at : at + 2]
+            one, other = word[0][at], word[0][at + 1]
             slip = random.choice((other + one, other, one + one + other))  # swapped, dropped, doubled
             yield Edit(*word.span(), word[0][:at] + slip + word[0][at + 2 :])
 

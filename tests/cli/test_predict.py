@@ -215,7 +215,9 @@ def test_closing_the_pipe_ends_it_quietly(saved_model, tmp_path):
 def test_rows_are_not_held(command, tmp_path, monkeypatch):
     """With a stand-in for the model, whose bounded caches would hide the rows' own memory."""
     answer = Prediction("a", {"a": 1.0}, "a text", "text", 2, 6)
-    engine = SimpleNamespace(traits=SimpleNamespace(task="aspect", pairing="span", finds_aspects=False))
+    engine = SimpleNamespace(
+        traits=SimpleNamespace(task="aspect", pairing="span", finds_aspects=False, finds_opinions=False)
+    )
     predictor = SimpleNamespace(engine=engine, labels=["a"], stream=lambda examples: (answer for _ in examples))
     predictor.finds_aspects = predictor.finds_opinions = False
     monkeypatch.setattr("charas_fast.cli.predict.load_predictor", lambda *arguments: predictor)

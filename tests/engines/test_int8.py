@@ -75,6 +75,7 @@ def test_it_answers_as_torch_does(request, family, pairing, sample, tmp_path):
         {"characters": "none", "attention": "none"},
         {"characters": "none", "attention": "none", "recurrence": "none"},
         {"birm_layers": 1, "graph_layers": 1},
+        {"fusion": "product", "readout": "text"},
         {"birm_layers": 3, "graph_layers": 3, "graph_window": 3},
     ],
     ids=str,
@@ -166,9 +167,10 @@ def test_a_large_job_is_told_of_it_once(saved_model, sample, caplog, monkeypatch
     assert caplog.text.count('`engine="int8"` would be faster') == times
 
 
-def test_an_export_in_format_1_answers_as_it_did():
-    """Never regenerate int8_format_1/."""
-    folder = Path(__file__).parents[1] / "models" / "int8_format_1"
+@pytest.mark.parametrize("name", ["int8_format_1", "int8_format_2"])
+def test_an_export_answers_as_it_did(name):
+    """Never regenerate these folders."""
+    folder = Path(__file__).parents[1] / "models" / name
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
     found = Predictor.load(folder).predict([Example(**row["example"]) for row in expected])
     # Another instruction set rounds a few values to the next of their 256 levels.

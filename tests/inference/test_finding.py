@@ -97,7 +97,7 @@ def test_scores_of_spans_by_hand():
     }
 
     class Fixed:
-        labels, finds_aspects = LABELS, True
+        labels, finds_aspects, finds_opinions = LABELS, True, False
 
         def stream(self, examples):
             return (answer(e.text, e.start, e.end, e.label) for e in examples)

@@ -1,4 +1,4 @@
-"""What was saved in format 1 opens, and answers the same, in every later release. Never regenerate format_1/."""
+"""What was saved in any format opens, and answers the same, in every later release. Never regenerate the folders."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from charas_fast import CharAsCBert, Example, InputError, ops
+from charas_fast import CharAsCBert, Example, InputError, Predictor, ops
 
 SAVED = Path(__file__).with_name("format_1")
 EXPECTED = json.loads((SAVED / "expected.json").read_text(encoding="utf-8"))
@@ -53,9 +53,26 @@ def test_loading_runs_none_of_a_models_code(tmp_path, place):
     assert not marker.exists()
 
 
-def test_a_later_release_opens_it(monkeypatch):
-    monkeypatch.setattr("charas_fast.models.pretrained.FORMAT_VERSION", 2)
-    assert CharAsCBert.from_pretrained(SAVED).config.format_version == 1
+def test_it_keeps_the_papers_form_when_it_is_saved_again(tmp_path):
+    CharAsCBert.from_pretrained(SAVED).save_pretrained(tmp_path)
+    config = CharAsCBert.from_pretrained(tmp_path).config
+    assert (config.format_version, config.fusion, config.readout) == (1, "product", "text")
+
+
+def test_a_run_stopped_in_format_1_ends_as_it_would_have(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAVED.with_name("stopped_format_1"), tmp_path / "copy"))
+    assert "Resuming after step 7" in command("train", "data.jsonl", "--out", "run", "--resume").err
+    losses = json.loads(Path("run/training.json").read_text())["losses"]
+    assert losses == pytest.approx(json.loads(Path("losses.json").read_text()), rel=1e-4)
+
+
+def test_format_2_finds_what_it_found_when_it_was_saved():
+    folder = SAVED.with_name("format_2")
+    expected = json.loads((folder / "expected.json").read_text())
+    for rows, saved in zip(Predictor.load(folder, device="cpu").find(expected.keys()), expected.values(), strict=True):
+        for row, was in zip(rows, saved, strict=True):
+            assert (row.start, row.end, [*map(list, row.opinions)]) == (was["start"], was["end"], was["opinions"])
+            assert row.probabilities == pytest.approx(was["probabilities"], abs=1e-4)
 
 
 @pytest.mark.parametrize(("version", "message"), [(99, "format 99, .* upgrade"), ("1", "damaged"), (0, "damaged")])

@@ -1,0 +1,28 @@
+"""What a training batch holds, and which epoch is kept."""
+
+import pytest
+
+from charas_fast import Example
+from charas_fast.text.plans import distinct_rows
+from charas_fast.training.batches import Batches
+from charas_fast.training.rewording import Rewording
+from charas_fast.training.run import _best
+from tests import tiny
+
+
+@pytest.mark.parametrize("pairing", ["span", "joint"])
+def test_long_texts_close_a_batch_early_and_no_example_is_lost(encoder, pairing):
+    model = tiny.new_model(encoder, pairing=pairing)
+    texts = [f"The fan and the lid. {'It is loud. ' * (n % 25)}{n}" for n in range(60)]
+    examples = [Example(text, aspect, label="negative") for text in texts for aspect in ("fan", "lid")]
+    rewording = Rewording(1, 1, 0) if pairing == "span" else None
+    parts = list(Batches(examples, model.processor(), model.config, 64, 400, 0, rewording).parts(1, 0, 1))
+    assert sum(len(part.plans) for part in parts) == len(examples)
+    pieces = [sum(len(passage.pieces) for row in distinct_rows(part.plans) for passage in row) for part in parts]
+    assert 200 < max(pieces) <= 1.1 * 400  # An epoch's order jitters the lengths by a tenth.
+
+
+@pytest.mark.parametrize(("examples", "kept"), [(200, 3), (20_000, 2)])
+def test_an_early_epoch_must_lead_by_more_than_chance(examples, kept):
+    valid = [{"accuracy": score, "macro_f1": score, "examples": examples} for score in (0.6, 0.76, 0.75, 0.6)]
+    assert _best([{"epoch": epoch, "valid": scores} for epoch, scores in enumerate(valid, 1)]) == kept
