@@ -11,7 +11,7 @@ import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 LABELS = ["negative", "neutral", "positive"]
-TINY_HEAD = {"head_size": 24, "slices": 3, "birm_layers": 2}
+TINY_HEAD = {"head_size": 24, "slices": 3, "birm_layers": 2, "quiet_start": False}  # Quiet logits would all be equal.
 # Read at import, before any fixture points them at an empty cache.
 _NAMED = {
     name: (variable, os.environ.get(variable))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
@@ -25,7 +25,8 @@ def use_cpu_layers(model: CharAsCBert) -> None:
         for name, child in parent.named_children():
             if type(child) is nn.Dropout:
                 setattr(parent, name, PooledDropout(child.p).train(child.training))
-    if model.encoder.config.model_type in _PLAIN_FAMILIES and model.encoder.config._attn_implementation == "sdpa":
+    config = model.encoder.config if isinstance(model.encoder, PreTrainedModel) else None
+    if config and config.model_type in _PLAIN_FAMILIES and config._attn_implementation == "sdpa":
         AttentionInterface.register(_ATTENTION, _attention)
         AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
         model.encoder.set_attn_implementation(_ATTENTION)

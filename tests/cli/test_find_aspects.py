@@ -43,7 +43,7 @@ def toy_lines():
 def test_it_learns_to_find_and_judge(train, command, tmp_path):
     data = tmp_path / "toy.txt"
     data.write_text("\n".join(toy_lines()))
-    done = train("model", "--find-aspects", "--epochs", 12, "--encoder-learning-rate", 3e-3, "--dropout", 0, data=data)
+    done = train("model", "--find-aspects", "--epochs", 30, "--encoder-learning-rate", 3e-3, "--dropout", 0, data=data)
     assert "span F1 100.0" in done.err
     assert "| span F1 |" in (tmp_path / "model" / "README.md").read_text()
     config = CharAsCBert.from_pretrained(tmp_path / "model").config

@@ -68,15 +68,15 @@ def test_the_average_of_the_weights_is_what_is_saved_and_it_survives_a_stop(trai
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 
 
-# A run renames 14 files into place: its record, then a model's 4 and a checkpoint in each epoch, then the report's 3.
-@pytest.mark.parametrize("rename", [1, 3, 6, 8, 13])
+# A run renames its record; in each epoch its sealed weights, a model's 4 files and a checkpoint; then the report's 3.
+@pytest.mark.parametrize("rename", [1, 2, 4, 7, 10, 15])
 def test_a_kill_while_saving(train, monkeypatch, tmp_path, rename):
     monkeypatch.setattr(run, "_best", len)
     train("whole")
     before_call(monkeypatch, Path, "replace", rename, kill)
     with pytest.raises(Killed):
         train("broken")
-    if rename > 5:
+    if rename > 6:
         assert Predictor.load(tmp_path / "broken").labels
     train("broken", "--resume")
     assert_same_run(tmp_path / "whole", tmp_path / "broken")

@@ -45,7 +45,7 @@ def test_the_seed_fixes_the_model(train, tmp_path, two_threads):
 def test_the_reference_and_the_cpu_kernels_follow_one_loss_curve(train, tmp_path):
     for backend in ("reference", "cpu"):
         with ops.use_backend(backend):
-            assert f"Back end: {backend}" in train(backend, "--epochs", 4).err
+            assert f"Back end: {backend}" in train(backend, "--epochs", 5).err
     reference, cpu = (record(tmp_path / backend)["losses"] for backend in ("reference", "cpu"))
     assert len(cpu) >= 20
     assert sum(cpu[-5:]) < 0.95 * sum(cpu[:5])

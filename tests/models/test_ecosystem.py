@@ -162,7 +162,7 @@ def test_lora_trains_the_head_and_survives_a_reload(encoder, pairs, batch, train
 def test_an_adapter_brings_its_reading_to_a_fresh_model(encoder, sample, batch, form, tmp_path):
     peft = pytest.importorskip("peft")
     own = ["NP -1 VBZ -1 JJ"]
-    model = new_model(encoder, quiet_start=False, **form)
+    model = new_model(encoder, **form)
     lora = peft.get_peft_model(model, peft.LoraConfig(task_type="SEQ_CLS", target_modules=["query"]))
     lora.train()(**CharAsProcessor.from_pretrained(encoder, labels=LABELS, constructions=own)(sample[:4]))
     lora.save_pretrained(tmp_path)

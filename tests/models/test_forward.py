@@ -18,9 +18,10 @@ def logits(model, examples):
 
 
 @pytest.mark.parametrize("aspect", ["battery life", None])
-def test_the_equations_written_out_for_one_sentence(encoder, aspect):
+@pytest.mark.parametrize(("fusion", "readout"), [("product", "text"), ("gate", "aspect")])
+def test_the_equations_written_out_for_one_sentence(encoder, aspect, fusion, readout):
     words = ["but", "the", "battery", "life", "was", "so", "zqx", "to", "us", "."]
-    model = new_model(encoder, pairing="span").double()
+    model = new_model(encoder, pairing="span", fusion=fusion, readout=readout).double()
     head, tokenizer = model.classifier, model.tokenizer
     torch.nn.init.normal_(head.sam.gate_weight)
     encoded = tokenizer(words, is_split_into_words=True, return_tensors="pt")
@@ -39,11 +40,13 @@ def test_the_equations_written_out_for_one_sentence(encoder, aspect):
     )
     nodes = [head.character_nodes(torch.tensor(list(spell(word)))) for word in words]
     characters = torch.cat([head.char_gcm(word, torch.tensor([0, len(word)])) for word in nodes])
+    characters = characters + (fusion == "gate")
     attended = head.sam(word_vectors, torch.tensor([0, len(words)]))
     recurrent = head.birm(constructions[None])[0][0]
     fused = torch.cat([characters * attended, characters * recurrent, head.prior(word_vectors)], dim=1)
     u, v = fused.mean(0), fused[2:4].mean(0)
-    features = torch.cat([u, v, (u - v).abs()]) if aspect else u
+    both = [u, v, (u - v).abs()] if readout == "text" else [0 * u, v]
+    features = torch.cat(both) if aspect else u
     expected = head.readout.weight[:, : len(features)] @ features + head.readout.bias
     assert_close(logits(model, [Example(" ".join(words), aspect)])[0], expected, rtol=1e-6, atol=1e-7)
 

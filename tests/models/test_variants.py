@@ -86,7 +86,8 @@ def test_a_missing_module_counts_as_one(encoder, sample, name, place, monkeypatc
     assert not without.load_state_dict(whole.state_dict(), strict=False).missing_keys
     module, method = getattr(whole.classifier, place), "forward_packed" if place == "birm" else "forward"
     real = getattr(module, method)
-    monkeypatch.setattr(module, method, lambda *arguments: torch.ones_like(real(*arguments)))
+    one = 0 if place == "char_gcm" else 1  # The gate adds 1.
+    monkeypatch.setattr(module, method, lambda *arguments: torch.full_like(real(*arguments), one))
     batch = whole.processor()(sample[:4])
     assert_close(without(**batch).logits, whole(**batch).logits)
 

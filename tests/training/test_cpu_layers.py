@@ -25,7 +25,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean(size):
 def test_without_dropout_the_loss_and_gradients_are_the_same(request, family, sample):
     results = []
     for is_changed in (False, True):
-        model = tiny.new_model(request.getfixturevalue(family), pairing="span", dropout=0.0, quiet_start=False).train()
+        model = tiny.new_model(request.getfixturevalue(family), pairing="span", dropout=0.0).train()
         for module in model.modules():
             if isinstance(module, torch.nn.Dropout):
                 module.p = 0.0
