@@ -21,6 +21,9 @@ from charas_fast.errors import InputError
 _HEAD_BYTES = 1 << 16
 # Between delimiters or line ends. A second closing quote is the one that `_line_end` adds where the head is cut.
 _QUOTED_CELL = re.compile(r'(?<![^,;\t|\r\n])"[^"]*(?:""[^"]*)*"(?:"\Z)?(?![^,;\t|\r\n])')
+# A Latin letter, a mark, an emoji, or a word in another script. Windows-1252 spells other lone characters by chance,
+# where a letter meets a curly quote or a no-break space.
+_SIGN_OF_UTF8 = re.compile("[\x80-\u017f\u2000-\u2bff\ue000-\U0010ffff]|[\u0180-\ud7ff]{2}")
 _MARKS = {
     codecs.BOM_UTF8: "UTF-8",
     codecs.BOM_UTF32_LE: "UTF-32",  # before UTF-16's, with which it starts
@@ -50,18 +53,19 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        """What a byte-order mark says, else UTF-8; but Windows-1252 if nothing beyond ASCII is UTF-8."""
+        """What a byte-order mark says, else UTF-8; but Windows-1252 if it is not UTF-8, and has no sign of it."""
         # charset-normalizer takes short Windows-1252 for other code pages; held to these, it refuses some of it.
         for mark, encoding in _MARKS.items():
             if self.head_bytes.startswith(mark):
                 return encoding
         self.stream.seek(0)
-        decoded = 0
-        for text in codecs.iterdecode(iter(partial(self.stream.read, _HEAD_BYTES), b""), "utf-8", "ignore"):
+        is_sound = True
+        for text in codecs.iterdecode(iter(partial(self.stream.read, _HEAD_BYTES), b""), "utf-8", "surrogateescape"):
             if not text.isascii():
-                return "UTF-8"
-            decoded += len(text)
-        if decoded == self.size:
+                if _SIGN_OF_UTF8.search(text):
+                    return "UTF-8"
+                is_sound = is_sound and not SURROGATE.search(text)
+        if is_sound:
             return "UTF-8"
         self.note("not UTF-8, so read as Windows-1252; if letters look wrong, save it as UTF-8")
         return "Windows-1252"

@@ -113,3 +113,14 @@ def test_reading_imports_no_heavy_or_optional_library():
         [sys.executable, "-c", code], cwd=FORMATS.parents[2], capture_output=True, text=True, check=True
     )
     assert not {"torch", "transformers", "nltk", "pooch", "defusedxml", "openpyxl"} & set(run.stdout.split())
+
+
+@pytest.mark.parametrize("line", ["The CAFÉ’S bad", "„Spaß“", "«\xa0cassé\xa0»"])
+def test_windows_1252_may_spell_utf8_by_chance(line, read):
+    assert read(f"{line}\ncrème".encode("cp1252")) == [Example(line), Example("crème")]
+
+
+@pytest.mark.parametrize("line", ["crème", "isn’t", "😡", "плохо", "太咸"])
+def test_one_sound_word_keeps_a_damaged_file_utf8(line, read):
+    with pytest.raises(InputError, match="line 2: the bytes are not UTF-8"):
+        read(line.encode() + b"\ncaf\xc3")
