@@ -57,7 +57,12 @@ def find_header(top: Sequence[Cells], options: ReadOptions) -> Cells | None:
     for at in sorted(range(len(top)), key=scores.__getitem__, reverse=True):
         if not (fields := scores[at][0]):
             break
-        if fields > 1 or "text" in options.columns or not (_is_title(top, at) or _is_data(top, at)):
+        if "text" in options.columns:
+            return top[at]
+        texts = _texts_under(top, at, options)
+        if texts and all(map(_is_figure, texts)) and "text" not in map(fold_name, top[at].values):
+            continue  # "Reviews" may count them.
+        if fields > 1 or not (_is_title(top, at, options) or _is_data(top, at, texts)):
             return top[at]
     return None
 
@@ -69,9 +74,8 @@ def ask_for_text(top: Sequence[Cells], options: ReadOptions) -> tuple[int, str]:
     for row in top:
         if name := next((v for v in row.values if isinstance(v, str) and field_of(v, options) == "text"), None):
             named = argument("columns", {"text": name.strip()})
-            cause += (
-                f". Line {row.line} has {quote(name)}, as a title or a value may; if it is the header, pass {named}"
-            )
+            cause += f". Line {row.line} has {quote(name)}, as a title, a value or a column of counts may"
+            cause += f"; if the texts are under it, pass {named}"
             break
     return (
         likeliest.line,
@@ -100,21 +104,36 @@ def _first_full(rows: Sequence[Cells]) -> Cells:
     return next(row for row in rows if _width(row) >= usual)
 
 
+def _is_figure(value: object) -> bool:
+    return not isinstance(value, str) or bool(_FIGURE.fullmatch(value))
+
+
 def _has_no_figure(row: Cells) -> bool:
-    return all(value is None or (isinstance(value, str) and not _FIGURE.fullmatch(value)) for value in row.values)
+    return all(value is None or not _is_figure(value) for value in row.values)
 
 
-def _is_title(top: Sequence[Cells], at: int) -> bool:
-    """Whether the table below is wider, and starts with names of its own."""
+def _texts_under(top: Sequence[Cells], at: int, options: ReadOptions) -> list[Any]:
+    """The filled cells under a row's names for the text, formulas aside."""
+    names = top[at].values
+    places = [place for place, name in enumerate(names) if field_of(name, options) == "text"]
+    cells = (cell for row in top[at + 1 :] for place in places for cell in row.values[place : place + 1])
+    return [cell for cell in cells if not is_blank(cell) and not str(cell).startswith("=")]
+
+
+def _is_title(top: Sequence[Cells], at: int, options: ReadOptions) -> bool:
+    """Whether the table below starts with names of its own: more of them, or another for the text alone."""
     if not (below := top[at + 1 :]):
         return False
     first = _first_full(below)
+    if _width(top[at]) == 1 and header_score(below[0].values, options)[0]:
+        return short_names(below[0].values) != short_names(top[at].values)
     return _width(first) > _width(top[at]) and _has_no_figure(first)
 
 
-def _is_data(top: Sequence[Cells], at: int) -> bool:
-    """Whether a row above would do as well for its header, with no gap to set the two apart."""
+def _is_data(top: Sequence[Cells], at: int, texts: Sequence[Any]) -> bool:
+    """Whether a row above would do as well for its header, with no gap or sentences below to set the two apart."""
     row = top[at]
     is_set_apart = 0 < at < len(top) - 1 and row.line - top[at - 1].line > 1 == top[at + 1].line - row.line
     rivals = [above for above in top[:at] if _width(above) >= _width(row)]
+    is_set_apart |= len(rivals) == 1 and 2 * sum(len(str(text).split()) > 2 for text in texts) > len(texts)
     return bool(rivals) and (not _has_no_figure(row) or (not is_set_apart and any(map(_has_no_figure, rivals))))

@@ -81,3 +81,19 @@ def test_a_merged_text_goes_with_each_of_its_aspects(read):
         sheet.merge_cells(cells)
     book.save(file := io.BytesIO())
     assert [(e.aspect, e.start) for e in read(file.getvalue())] == [("fan", 2), ("lid", 9), ("cord", 2)]
+
+
+@pytest.mark.parametrize("save", SAVED)
+@pytest.mark.parametrize("counts", [(12, 3), ("12", "1,200")])
+def test_a_column_of_counts_is_not_the_text(counts, save, read):
+    content = SAVED[save]([["Comments", "Verbatim", "label"], [counts[0], "Good", "pos"], [counts[1], "Bad", "neg"]])
+    with raises("Line 1 has 'Comments', as a title, a value or a column of counts may"):
+        read(content)
+    assert [example.text for example in read(content, columns={"text": "Verbatim"})] == ["Good", "Bad"]
+
+
+@pytest.mark.parametrize("title", [["Spring survey"], ["Reviews"], ["Exported by", "Ann"]])
+def test_a_title_as_wide_as_a_table_of_sentences(title, read):
+    rows = [["Comment", "Shop"], ["A good fan", "Leeds"], ["Very bad keys", "York"]]
+    content = workbook(Data=[title, *(row[: len(title)] for row in rows)])
+    assert read(content) == [Example("A good fan"), Example("Very bad keys")]

@@ -10,7 +10,7 @@ from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import limits, table
-from charas_fast.data.columns import field_of, fold_name
+from charas_fast.data.columns import fold_name
 from charas_fast.data.example import quote
 from charas_fast.data.header import Cells, find_header, is_numbered, top_rows
 from charas_fast.data.merged_cells import filled_down, merged_ranges
@@ -51,7 +51,8 @@ def _choose_sheet(source: Source, sheets: dict[str, Any], options: ReadOptions) 
     if not shown:
         raise InputError(f"{source.name} has no visible sheet; choose a hidden one with {argument('sheet')}")
     tops = {title: top for title in shown if (top := top_rows(_rows(source, sheets[title])))}
-    headers = {title: names for title, top in tops.items() if (names := _names_over_texts(top, options))}
+    found = {title: find_header(top, options) for title, top in tops.items()}
+    headers = {title: frozenset(map(fold_name, header.values)) for title, header in found.items() if header}
     if len({*headers.values()}) > 1 or (not headers and len(tops) > 1 and not is_numbered(options)):
         advice = "" if headers else f", and its column with {argument('columns', {'text': 'NAME'})}"
         cause = f"any of the sheets {quote(list(headers or tops))} may hold the texts"
@@ -60,17 +61,6 @@ def _choose_sheet(source: Source, sheets: dict[str, Any], options: ReadOptions) 
     if len(shown) > 1:
         source.note(f"read the sheet {quote(title)} alone, of {quote(list(sheets))}; {argument('sheet')} picks another")
     return sheets[title]
-
-
-def _names_over_texts(top: list[Cells], options: ReadOptions) -> frozenset[str]:
-    """A sheet's header, unless it has only numbers for texts: a summary has a column of "Reviews" too."""
-    if not (header := find_header(top, options)):
-        return frozenset()
-    places = [at for at, name in enumerate(header.values) if field_of(name, options) == "text"]
-    cells = [cell for row in top if row.line > header.line for at in places for cell in row.values[at : at + 1]]
-    has_figures = any(isinstance(cell, int | float) for cell in cells)
-    has_texts = any(isinstance(cell, str) and not cell.startswith("=") for cell in cells)
-    return frozenset(map(fold_name, header.values)) if has_texts or not has_figures else frozenset()
 
 
 @contextmanager
