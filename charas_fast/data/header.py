@@ -16,7 +16,7 @@ HEADER_WITHIN = 30  # rows
 _FIGURE = re.compile(r"[-+$€£\s]*\d[\d\s.,:/%TZ+-]*")  # a number or a date
 _SHORT_NAME = re.compile(r"[^\W\d][\w-]*( [\w-]+){0,2}")
 # Qualtrics and SurveyMonkey put the questions, or their ids, in more rows under the header.
-_SURVEY_NAME = re.compile(r"""\{["']importid["']:.*|startdate|responseid|openendedresponse""")
+_SURVEY_NAME = re.compile(r"""\{["']importid["']:.*|startdate|recordeddate|responseid|openendedresponse""")
 
 
 class Cells(NamedTuple):
@@ -83,11 +83,43 @@ def ask_for_text(top: Sequence[Cells], options: ReadOptions) -> tuple[int, str]:
     )
 
 
-def is_survey_row(row: Cells) -> bool:
+def is_survey_row(row: Cells, header: Cells) -> bool:
+    """Whether it holds a survey's questions, in any language, or their ids."""
+    under = dict(zip(map(fold_name, header.values), row.values, strict=False))
+    has_date = any(under.get(name) for name in ("startdate", "recordeddate"))
+    if has_date and under.get("responseid") and not str(under["responseid"]).startswith("R_") and _has_no_figure(row):
+        return True
     return any(isinstance(value, str) and _SURVEY_NAME.fullmatch(fold_name(value)) for value in row.values)
 
 
-def short_names(values: Sequence[Any]) -> list[str]:
+class LaterHeaders:
+    """Tells a table's rows from the headers of tables that were joined to it."""
+
+    def __init__(self, header: Cells, width: int, text_at: int, options: ReadOptions) -> None:
+        self._header, self._width, self._text_at, self._options = header, width, text_at, options
+        self._folded = [fold_name(cell or "") for cell in header.values]
+        self._names = {cell for cell in (*header.values, *self._folded) if not is_blank(cell) and not _is_figure(cell)}
+
+    def is_repeat(self, values: Sequence[Any]) -> bool:
+        is_same = list(values) == list(self._header.values)
+        return len(self._folded) > 1 and (is_same or self._short(values)[: self._width] == self._folded[: self._width])
+
+    def is_other(self, values: Sequence[Any], *, follows_gap: bool) -> bool:
+        """Whether it has the header's names in other places, or other usual names where no value would."""
+        short = self._short(values)
+        if self._header.line and len(self._names.intersection(short or (v for v in values if isinstance(v, str)))) > 1:
+            return True
+        if not short:
+            return False
+        fields = header_score(values, self._options)[0]
+        text = "".join(short[self._text_at : self._text_at + 1])
+        return fields > 0 if follows_gap else fields > 1 and field_of(text, self._options) is not None
+
+    def _short(self, values: Sequence[Any]) -> list[str]:
+        return _short_names(values) if self._header.line and len(self._folded) > 1 else []
+
+
+def _short_names(values: Sequence[Any]) -> list[str]:
     """Each cell as a folded name, if all are short enough for that."""
     if all(is_blank(value) or (isinstance(value, str) and _SHORT_NAME.fullmatch(value.strip())) for value in values):
         return [fold_name(value or "") for value in values]
@@ -126,7 +158,7 @@ def _is_title(top: Sequence[Cells], at: int, options: ReadOptions) -> bool:
         return False
     first = _first_full(below)
     if _width(top[at]) == 1 and header_score(below[0].values, options)[0]:
-        return short_names(below[0].values) != short_names(top[at].values)
+        return _short_names(below[0].values) != _short_names(top[at].values)
     return _width(first) > _width(top[at]) and _has_no_figure(first)
 
 

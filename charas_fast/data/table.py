@@ -8,17 +8,16 @@ from functools import partial
 from typing import Any
 
 from charas_fast.data.cells import is_list, read_fields, span_column, split_row
-from charas_fast.data.columns import choose, distinct_names, first_lacking, fold_name, missing, unused_name
+from charas_fast.data.columns import choose, distinct_names, first_lacking, missing, unused_name
 from charas_fast.data.example import is_bare, quote
 from charas_fast.data.header import (
     Cells,
+    LaterHeaders,
     ask_for_text,
     find_header,
-    header_score,
     is_blank,
     is_numbered,
     is_survey_row,
-    short_names,
     top_rows,
 )
 from charas_fast.data.limits import TEXT_CHARACTERS
@@ -40,7 +39,7 @@ def read(source: Source, options: ReadOptions, rows: Rows, *, ragged: bool) -> I
     if titles := sum(row.line < header.line for row in top):
         source.note(f"the header is on line {header.line}; the {titles} line(s) above it are taken for a title")
     below = [row for row in top if row.line > header.line > 0][:2]
-    last = max((row.line for row in below if is_survey_row(row)), default=header.line)
+    last = max((row.line for row in below if is_survey_row(row, header)), default=header.line)
     if last > header.line:
         source.note(f"a survey's header runs from line {header.line} to line {last}; the first names the columns")
     return read_body(source, options, header, lambda: (row for row in rows() if row.line > last), ragged=ragged)
@@ -53,18 +52,17 @@ def read_body(source: Source, options: ReadOptions, header: Cells, body: Rows, *
     if options.require_labels and "label" not in chosen and not has_lists:
         raise source.error(max(header.line, 1), missing("label", names, options))
     unnamed = {name for name, cell in zip(names, header.values, strict=True) if is_blank(cell)}
-    taken, folded = set(names), [fold_name(cell or "") for cell in header.values]
     width = 1 + max(at for at, name in enumerate(names) if name not in unnamed)
+    taken, later = set(names), LaterHeaders(header, width, chosen["text"], options)
     for row, follows_gap in _with_gaps(body(), keeps_them=len(names) - len(unnamed) == 1):
         line, values, fault, is_unended = row
         if not fault and all(map(is_blank, values)):
             yield LeftOutRow(line, Reason.BLANK)
             continue
-        as_names = short_names(values) if header.line and len(names) > 1 else []
-        if len(names) > 1 and (list(values) == list(header.values) or as_names[:width] == folded[:width]):
+        if later.is_repeat(values):
             yield LeftOutRow(line, Reason.HEADER)
             continue
-        if as_names and (len({*as_names} & {*folded} - {""}) > 1 or (follows_gap and header_score(values, options)[0])):
+        if later.is_other(values, follows_gap=follows_gap):
             cause = f"a second header, {quote(list(values))}, differs from that on line {header.line}"
             raise source.error(line, f"{cause}; save each table as a file of its own")
 

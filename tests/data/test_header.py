@@ -39,6 +39,13 @@ def test_a_title_or_a_value_is_not_the_header(rows, save, read):
         [["Count", 2], ["id", "review"], [1, "Good"], [2, "Bad"]],
         [["id", "review"], [1, "Good"], [], ["ID", "Review "], [2, "Bad"]],
         [["StartDate", "review"], ["Start Date", "What did you think?"], [1, "Good"], [2, "Bad"]],
+        [["RecordedDate", "review"], ["Recorded Date", "What did you think?"], [1, "Good"], [2, "Bad"]],
+        [
+            ["StartDate", "ResponseId", "review"],
+            ["Beginn", "Antwort-ID", "Wie?"],
+            [1, "R_1", "Good"],
+            [2, "R_2", "Bad"],
+        ],
         [["id", "review"], ["", "Open-Ended Response"], [1, "Good"], [2, "Bad"]],
     ],
 )
@@ -97,3 +104,19 @@ def test_a_title_as_wide_as_a_table_of_sentences(title, read):
     rows = [["Comment", "Shop"], ["A good fan", "Leeds"], ["Very bad keys", "York"]]
     content = workbook(Data=[title, *(row[: len(title)] for row in rows)])
     assert read(content) == [Example("A good fan"), Example("Very bad keys")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["text", "label"], ["Good", "pos"], ["sentiment", "review"]],
+        [["Review", "Stars (1-5)"], ["Good", 5], ["Stars (1-5)", "Review"]],
+    ],
+)
+def test_a_second_header_with_other_or_longer_names(rows, read):
+    with raises("line 3: a second header"):
+        read(table([*rows, rows[1][::-1]]))
+
+
+def test_values_that_are_usual_names_make_no_header(read):
+    assert len(read("text,kind,shop\nGood,Review,Target\nBad,Comment,Target\n")) == 2
