@@ -10,7 +10,7 @@ from charas_fast.data.rows import CONFLICT
 from charas_fast.errors import InputError
 
 # Begin, inside, end or last, single or unit; or T for any word of a target, doubled for a text's second.
-TAG = re.compile(r"O|(?P<position>[BIELSU]|T+)(?:[-_](?P<kind>\S+))?")
+TAG = re.compile(r"[Oo]|(?P<position>[BIELSU]|T+|[bielsut](?=[-_]))(?:[-_](?P<kind>\S+))?")
 
 _NO_LABEL = ("", "a", "as", "asp", "aspect", "t", "target", "term")
 
@@ -43,9 +43,9 @@ def tagged_spans(tags: Sequence[str]) -> list[Tagged]:
 
 
 def _goes_on(before: str, position: str) -> bool:
-    return before == position if position[0] == "T" else before in "BI" and position in "IEL"
+    return before == position if position[0] in "Tt" else before in "BIbi" and position in "IELiel"
 
 
 def _label(kind: str) -> str | None:
-    kind = kind.removeprefix("T-").removeprefix("ASP-")
-    return None if kind.lower() in _NO_LABEL else CONFLICT if kind == "CON" else kind
+    kind = re.sub("^(T-)?(ASP-)?", "", kind, flags=re.IGNORECASE)
+    return None if kind.lower() in _NO_LABEL else CONFLICT if kind.upper() == "CON" else kind

@@ -67,3 +67,16 @@ def test_acos_may_name_no_aspect_or_no_opinion(read):
 def test_faults(content, message, read):
     with raises(message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a o\nfan b-neg\nlid i-neg\n",
+        "a fan lid####a=o fan=t-neg lid=t-neg",
+        "1 a O\n2 fan B-NEG\n3 lid I-NEG\n",
+        "# text = a fan lid\n1\ta\tDET\tO\n2\tfan\tNOUN\tB-NEG\n3\tlid\tNOUN\tI-NEG\n",
+    ],
+)
+def test_small_letters_and_numbered_words(content, read):
+    assert read(content) == [Example("a fan lid", "fan lid", 2, 9, label="negative")]

@@ -27,7 +27,7 @@ class _Sentence(NamedTuple):
 def recognise(source: Source, options: ReadOptions) -> bool:
     rows, at = _head_rows(source), _tag_place(source)
     tags = [row[at] for row in rows if len(row) > at and " " not in row[0] and TAG.fullmatch(row[at])]
-    return "O" in tags and len(tags) >= max(2, _TAGGED_SHARE * len(rows))
+    return bool({"O", "o"} & {*tags}) and len(tags) >= max(2, _TAGGED_SHARE * len(rows))
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
@@ -38,10 +38,12 @@ def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     fillers = {
         "-100",
         "-999",
-        *(row[at + 1] for row in _head_rows(source) if row[at : at + 1] == ["O"] and row[at + 1 :]),
+        *(row[at + 1] for row in _head_rows(source) if row[at : at + 1] in (["O"], ["o"]) and row[at + 1 :]),
     }
+    # CoNLL-U and its kin number the words in a first column.
+    is_numbered = at > 1 and all(row[0][:1].isdecimal() for sentence in first for row in sentence.rows)
     # ATEPC repeats a text for each of its aspects, and labels only that one.
-    for words, copies in groupby(_sentences(source), lambda sentence: [row[0] for row in sentence.rows]):
+    for words, copies in groupby(_sentences(source), lambda one: [row[: 1 + is_numbered][-1] for row in one.rows]):
         sentences = list(copies)
         text, starts = " ".join(words), [0, *accumulate(len(word) + 1 for word in words)]
         rows = [row for sentence in sentences for row in _rows(sentence, text, starts, at, fillers)]
