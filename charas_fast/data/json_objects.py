@@ -96,6 +96,9 @@ def _survey(source: Source, options: ReadOptions, objects: Iterator[Entry | BadR
     if not first_line:
         return []
     cause = missing(str(lacking), list(keys), options)
+    nested = next((key for key, field in keys.items() if field == lacking == "text"), None)
+    if nested:
+        cause = f"{quote(nested)} holds a list or an object, not a text"
     if lacking == "text" and words:
         cause += f". For the one with the most words, pass {argument('columns', {'text': words.most_common(1)[0][0]})}"
     raise source.error(first_line, cause)

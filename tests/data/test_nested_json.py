@@ -97,3 +97,24 @@ def test_a_document_is_not_held_whole(tmp_path):
     finally:
         tracemalloc.stop()
     assert peak < path.stat().st_size / 3
+
+
+@pytest.mark.parametrize(
+    ("row", "path"), [({"said": "A good fan"}, "said"), ({"node": {"text": "A good fan"}}, "node.text")]
+)
+def test_a_status_beside_the_rows_is_not_the_only_text(row, path, read):
+    content = json.dumps({"message": "success", "data": [row, row]})
+    with raises(f'`columns={{"text": "{path}"}}`'):
+        read(content)
+    assert read(content, columns={"text": path}) == [Example("A good fan")] * 2
+
+
+def test_a_list_is_said_not_to_be_a_text(read):
+    with raises("'reviews' holds a list or an object, not a text"):
+        read(jsonl(*[{"reviews": ["a", "b"]}] * 2), columns={"text": "reviews"})
+
+
+def test_one_indented_task_of_label_studio(read):
+    result = [{"type": "choices", "value": {"choices": ["Positive"]}}]
+    task = {"data": {"text": "a"}, "annotations": [{"result": result}]}
+    assert read(json.dumps(task, indent=2)) == [Example("a", label="positive")]

@@ -125,11 +125,17 @@ def _collections(value: dict[str, Any], options: ReadOptions, keys: Keys = ()) -
             found |= _collections(item, options, (*keys, key))
         elif isinstance(item, list) and item and field in (None, "text") and key not in SPAN_COLUMNS:
             if isinstance(item[0], dict):
-                # Beside a text, such as an answer's "message", only a list of other texts counts.
-                found |= {(*keys, key): item} if not is_row or _has_text(item[0], options) else {}
+                # Beside a text, such as an answer's "message", only a list of other or longer texts counts.
+                is_rows = not is_row or _has_text(item[0], options) or _outweighs(item, value, options)
+                found |= {(*keys, key): item} if is_rows else {}
             elif isinstance(item[0], str) and not is_row and (field or _is_named((*keys, key), options)):
                 found[(*keys, key)] = [{"text": text} for text in item]
     return found
+
+
+def _outweighs(rows: list[Any], around: dict[str, Any], options: ReadOptions) -> bool:
+    own = [cell for key, cell in around.items() if isinstance(cell, str) and field_of(key, options) == "text"]
+    return "text" not in options.columns and _wordiest((), rows)[0] > max(len(text.split()) for text in own)
 
 
 def _is_named(keys: Keys, options: ReadOptions) -> bool:

@@ -23,8 +23,10 @@ def recognise(source: Source, options: ReadOptions) -> bool:
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
-    entries = json_document.entries if source.head_lines[0].startswith("[") else json_lines.entries
-    return read_objects(source, options, lambda: entries(source), partial(_as_row, source))
+    first = source.head_lines[0]
+    is_document = first.startswith("[") or first == "{"  # The second is one task, indented.
+    entries = partial(json_document.entries, keys=None if first == "{" else ()) if is_document else json_lines.entries
+    return read_objects(source, options, partial(entries, source), partial(_as_row, source))
 
 
 def _as_row(source: Source, task: dict[str, Any]) -> dict[str, Any]:
