@@ -13,7 +13,8 @@ from charas_fast.data import limits
 from charas_fast.data.aspects import find_mentions, find_series
 from charas_fast.data.columns import choose, field_of, unused_name
 from charas_fast.data.example import quote
-from charas_fast.data.offsets import WIDE, Mark
+from charas_fast.data.labels import is_placeholder
+from charas_fast.data.offsets import WIDE, Mark, cuts_a_word
 from charas_fast.data.opinions import parse_opinion
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.rows import (
@@ -127,11 +128,12 @@ def _row(line: int, fields: dict[str, Any], columns: dict[str, Any], source: Sou
     except InputError as error:
         return BadRow(line, str(error), fields, columns=columns)
     term = str(fields.get("aspect")).strip()
-    if term in _PLACEHOLDERS and isinstance(alone := make_row(line, fields["text"]), ExampleRow):
+    reason = _PLACEHOLDERS.get(term, Reason.NULL_TARGET if is_placeholder(term) else None)
+    if reason and isinstance(alone := make_row(line, fields["text"]), ExampleRow):
         text = alone.example.text
-        if not any(text[start:end] == term for start, end in find_mentions(text, term)):
-            if term != "NULL" or fields["opinions"] is None:
-                return LeftOutRow(line, _PLACEHOLDERS[term], text, columns=columns)
+        if not any(term not in _PLACEHOLDERS or text[start:end] == term for start, end in find_mentions(text, term)):
+            if reason is Reason.NO_ASPECT or fields["opinions"] is None:
+                return LeftOutRow(line, reason, text, columns=columns)
             fields |= {"aspect": None, "start": None, "end": None}
     return replace(placed_row(line, fields, source), columns=columns)
 
@@ -142,7 +144,10 @@ def placed_row(line: int, fields: dict[str, Any], source: Source) -> FileRow:
         remarks = _count_characters(fields := dict(fields), source)
     except InputError as error:
         return BadRow(line, str(error), fields)
-    return warned(make_row(line, **fields), *remarks)
+    row = make_row(line, **fields)
+    if isinstance(row, ExampleRow) and fields.get("aspect") is None and cuts_a_word(row.example):
+        remarks += ("offsets that cut a word, taken as they stand; they must count characters, and end past the last",)
+    return warned(row, *remarks)
 
 
 def _count_characters(fields: dict[str, Any], source: Source) -> tuple[str, ...]:
@@ -169,7 +174,7 @@ def _opinions(cell: Any) -> Any:
         return cell
     if is_list(cell) or cell.lstrip().startswith("[["):
         return parse_list(cell)
-    return [] if cell.strip() == "NULL" else [cell]
+    return [] if cell.strip().upper() == "NULL" else [cell]
 
 
 def _listed(

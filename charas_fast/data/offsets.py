@@ -5,12 +5,13 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from charas_fast.data.example import quote
+from charas_fast.data.example import Example, quote
 from charas_fast.data.opinions import Span
 from charas_fast.data.rows import marks
 from charas_fast.errors import InputError
 
 WIDE = re.compile("[\U00010000-\U0010ffff]")
+_LETTERS = re.compile("[A-Za-z]{2}")
 _CHARACTERS, _UTF16 = "characters", "UTF-16 units"
 
 
@@ -64,6 +65,11 @@ class OffsetUnit:
         )
 
 
+def cuts_a_word(example: Example) -> bool:
+    """Whether its aspect starts or ends between two Latin letters, as where bytes were counted."""
+    return any(at and _LETTERS.match(example.text, at - 1) for at in (example.start, example.end))
+
+
 def _fit(text: str, spans: Sequence[Span], given: Sequence[Mark]) -> bool:
     return all(
         marks(text, mark.words, *span) if mark.words else _is_whole_words(text, *span)
@@ -72,5 +78,5 @@ def _fit(text: str, spans: Sequence[Span], given: Sequence[Mark]) -> bool:
 
 
 def _is_whole_words(text: str, start: int, end: int) -> bool:
-    cuts_a_word = any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in (start, end))
-    return 0 <= start < end <= len(text) and not cuts_a_word and not text[start:end].isspace()
+    is_cut = any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in (start, end))
+    return 0 <= start < end <= len(text) and not is_cut and not text[start:end].isspace()

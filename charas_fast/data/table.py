@@ -20,6 +20,7 @@ from charas_fast.data.header import (
     is_survey_row,
     top_rows,
 )
+from charas_fast.data.labels import MISSING
 from charas_fast.data.limits import TEXT_CHARACTERS
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, Reason, marks, warned, whole_number
@@ -134,9 +135,11 @@ def _read_cells(
     *,
     has_aspects: bool,
 ) -> Iterator[FileRow]:
-    for name in ("text", "aspect", "text_pair"):
+    for name in ("text", "aspect", "text_pair", "label"):
         value = fields.get(name)
-        if not isinstance(value, list | dict | bytes | None):
+        if name == "label" and str(value).strip() in MISSING:
+            continue
+        if name != "label" and not isinstance(value, list | dict | bytes | None):
             fields[name] = str(value)  # a sheet's cell may hold a number
         if isinstance(value, str) and _SPREADSHEET_ERROR.fullmatch(value.strip()):
             cause = f"the {name} is {quote(value)}, an error that a spreadsheet left in its place"

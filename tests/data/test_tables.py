@@ -187,3 +187,20 @@ def test_mixed_line_ends_are_read_or_refused_by_name(tmp_path, ends):
     except InputError as error:
         outcome = "named" if "mixed.csv" in str(error) and "\r" in ends and len(set(ends)) > 1 else str(error)
     assert outcome in ([("good fan", "positive"), ("bad fan", "negative")], "named")
+
+
+@pytest.mark.parametrize("none", ["null", "NA", "N/A", "nan", "-"])
+def test_a_placeholder_is_no_aspect(none, read):
+    assert [e.aspect for e in read(f"text,aspect\nA fan,fan\nLove it,{none}\nIt says {none},{none}\n")] == ["fan", none]
+    assert read(f"text,aspect,opinion\nLove it,{none},Love\n") == [Example("Love it", opinions=[(0, 4)])]
+
+
+def test_a_spreadsheet_error_is_no_class(read):
+    assert read("text,label\nGood,#N/A\n") == [Example("Good")]
+    with raises("line 2: the label is '#VALUE!', an error"):
+        read("text,label\nGood,#VALUE!\n")
+
+
+def test_offsets_that_cut_a_word_are_warned_of(read, caplog):
+    read("text,start,end\ncafé fan is ok,5,8\n风扇很吵,0,2\ncafé fan is ok,6,9\n")
+    assert "offsets that cut a word" in caplog.text and "1 (line 4)" in caplog.text

@@ -20,7 +20,7 @@ from charas_fast.data.words import span_of, word_spans
 from charas_fast.errors import InputError
 
 _SIGN = re.compile(r"""####\s*\[\s*([(\[]\s*[\['"]|\]\s*(####|$))""")
-_UNNAMED = ("NULL", "")
+_UNNAMED = ("NULL", "null", "")
 
 
 def recognise(source: Source, options: ReadOptions) -> bool:
