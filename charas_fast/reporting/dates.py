@@ -18,7 +18,9 @@ _PLAIN = re.compile(r"\d{4}([-/]\d\d?){2}|\d{4}-\d\d$|\d\d?[-/.]\d\d?[-/.]\d{4}|
 _THREE_PARTS = re.compile(r"\d+\D+\d+\D+\d|\d{8}")
 _YEAR_AND_MONTH = re.compile(r"\d{4}[-/. ]\d\d?|\d\d?[-/. ]\d{4}")
 _EITHER_ORDER = re.compile(r"(\d\d?)[-/., ]+(\d\d?)[-/., ]+\d\d")
-_UNIX_TIME = re.compile(r"(\d{9,10})(\d{3}|\.\d+)?")  # in seconds or milliseconds
+# A time after the year, or a remark, changes no month, and the library refuses many spellings of a zone.
+_CLOCK = re.compile(r"(?<=\d)[T:, ]+\d\d?:\d\d(?!.*(?<![-+:.,\d])\d{4}).*| \([^\d()]*\)$")
+_UNIX_TIME = re.compile(r"(\d{9,10})((?:\d{3}){1,3}|\.\d+)?")  # in seconds, or down to nanoseconds
 _SHEET_DAY = re.compile(r"([34]\d{4})(\.\d+)?")  # from 1982 to 2036
 
 
@@ -40,7 +42,7 @@ def readings(text: str, *, among_dates: bool = False) -> dict[Order | None, str]
     if len(text) > _LONGEST or not (first := _FIRST_PART.search(text)):
         return {}
     lead, date = text[: first.start()].split(), re.sub("[年月년월] ?", "-", text[first.start() :])
-    date = re.sub("[日일]", " ", date).strip(" -")
+    date = _CLOCK.sub("", re.sub("[日일]", " ", date).strip(" -"))
     has_name = bool(_HAS_MONTH_NAME.search(date))
     if among_dates and (counted := _counted(text)):
         return {None: f"{counted:%Y-%m}"}
