@@ -42,7 +42,7 @@ def data(
 ) -> None:
     """Show how a file is read, its label counts and its problems. With --out, convert it."""
     check_destination(out, overwrite=overwrite)
-    format_of(out)
+    out_format = format_of(out)
     how = options.read_options(columns, label_map, sheet, keep_conflict, layout)
     with open_reader(source, ReadOptions(**how, skip_bad_rows=skip_bad_rows), split) as reader:
         if out is not None and is_among(out, [source]):
@@ -57,7 +57,7 @@ def data(
             raise
         summary.show()
         if out is not None:
-            write_rows(*converted(reader, summary.filled), out)
+            write_rows(*converted(reader, summary.filled, out_format), out)
             logger.info("Wrote %d examples to %s.", summary.filled["text"], out)
 
 

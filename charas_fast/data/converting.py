@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from dataclasses import fields
 from typing import Any
 
+from charas_fast.data.cell_types import CellTypes
 from charas_fast.data.example import Example
 from charas_fast.data.ingest import Reader
 from charas_fast.data.rows import ExampleRow
@@ -13,12 +14,19 @@ _FIELDS = [field.name for field in fields(Example)]
 _MAY_BE_OTHER = ("opinions", "category")  # names that are a field only where an example has it
 
 
-def converted(reader: Reader, filled: Container[str]) -> tuple[Iterator[dict[str, Any]], list[str]]:
+def converted(
+    reader: Reader, filled: Container[str], out_format: str = "jsonl"
+) -> tuple[Iterator[dict[str, Any]], list[str]]:
     """The rows and their columns, for a reader that has been checked. `filled` has the fields that any example has."""
     own = [name for name in _FIELDS if name in filled or (name == "aspect" and "opinions" in filled)]
     renamed = rename_apart(reader.other_columns, [name for name in _FIELDS if name in own or name not in _MAY_BE_OTHER])
+    # Other layouts have types of their own, and there a string is meant as one.
+    types, is_typed = CellTypes(), out_format == "xlsx" and reader.layout.key == "table"
+    for row in reader if is_typed else ():
+        types.watch(row.columns)
     rows = (
-        _cells(row.example, own) | {renamed[name]: cell for name, cell in row.columns.items()}
+        _cells(row.example, own)
+        | {renamed[name]: types.typed(name, cell) if is_typed else cell for name, cell in row.columns.items()}
         for row in reader
         if isinstance(row, ExampleRow)
     )

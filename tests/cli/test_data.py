@@ -1,5 +1,7 @@
 import json
+from datetime import datetime
 
+import openpyxl
 import pytest
 
 from charas_fast.data import read_examples
@@ -87,3 +89,14 @@ def test_evaluate_reads_its_data_before_it_loads_the_model(command, saved_model,
     monkeypatch.setattr("charas_fast.cli.evaluate.load_predictor", lambda *_: pytest.fail("the model was loaded"))
     (tmp_path / "bad.csv").write_text("text,aspect,label\nThe fan hums,fan,\n")
     assert "line 2: no label" in command("evaluate", saved_model, tmp_path / "bad.csv").err
+
+
+def test_a_tables_numbers_and_dates_are_typed_in_a_workbook(command, tmp_path):
+    stdin = "text,stars,day,zip\nFine,5,2025-03-14,007\n"
+    assert command("data", "-", "--out", tmp_path / "a.xlsx", stdin=stdin).status == 0
+    assert list(openpyxl.load_workbook(tmp_path / "a.xlsx").active.values)[1] == (
+        "Fine",
+        5,
+        datetime(2025, 3, 14),
+        "007",
+    )
