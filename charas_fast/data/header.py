@@ -62,7 +62,9 @@ def find_header(top: Sequence[Cells], options: ReadOptions) -> Cells | None:
         texts = _texts_under(top, at, options)
         if texts and all(map(_is_figure, texts)) and "text" not in map(fold_name, top[at].values):
             continue  # "Reviews" may count them.
-        if fields > 1 or not (_is_title(top, at, options) or _is_data(top, at, texts)):
+        # Two values may have usual names too: a "Review" of "Target".
+        is_sure = fields > 1 and _has_no_figure(top[at]) and not any(score[0] and score[1] for score in scores[:at])
+        if is_sure or not ((fields == 1 and _is_title(top, at, options)) or _is_data(top, at, texts)):
             return top[at]
     return None
 
@@ -98,7 +100,8 @@ class LaterHeaders:
     def __init__(self, header: Cells, width: int, text_at: int, options: ReadOptions) -> None:
         self._header, self._width, self._text_at, self._options = header, width, text_at, options
         self._folded = [fold_name(cell or "") for cell in header.values]
-        self._names = {cell for cell in (*header.values, *self._folded) if not is_blank(cell) and not _is_figure(cell)}
+        spellings = (*enumerate(header.values), *enumerate(self._folded)) if header.line else ()
+        self._places = {name: at for at, name in spellings if not is_blank(name) and not _is_figure(name)}
 
     def is_repeat(self, values: Sequence[Any]) -> bool:
         is_same = list(values) == list(self._header.values)
@@ -107,7 +110,9 @@ class LaterHeaders:
     def is_other(self, values: Sequence[Any], *, follows_gap: bool) -> bool:
         """Whether it has the header's names in other places, or other usual names where no value would."""
         short = self._short(values)
-        if self._header.line and len(self._names.intersection(short or (v for v in values if isinstance(v, str)))) > 1:
+        named = {cell: at for at, cell in enumerate(short or values) if isinstance(cell, str) and cell in self._places}
+        # A survey's ticked box holds the name of its own column.
+        if len(named) > 1 and any(at == self._text_at or self._places[cell] != at for cell, at in named.items()):
             return True
         if not short:
             return False
@@ -167,5 +172,5 @@ def _is_data(top: Sequence[Cells], at: int, texts: Sequence[Any]) -> bool:
     row = top[at]
     is_set_apart = 0 < at < len(top) - 1 and row.line - top[at - 1].line > 1 == top[at + 1].line - row.line
     rivals = [above for above in top[:at] if _width(above) >= _width(row)]
-    is_set_apart |= len(rivals) == 1 and 2 * sum(len(str(text).split()) > 2 for text in texts) > len(texts)
+    is_set_apart |= len(rivals) == 1 and 2 * sum(len(str(text).split()) > 2 for text in texts) >= len(texts) > 0
     return bool(rivals) and (not _has_no_figure(row) or (not is_set_apart and any(map(_has_no_figure, rivals))))

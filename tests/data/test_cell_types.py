@@ -51,7 +51,7 @@ def test_only_a_workbook_of_a_tables_other_columns_is_typed(command, saved_model
         assert command("predict", saved_model, "--aspects", "5", "--out", tmp_path / name, stdin=stdin).status == 0
         return tmp_path / name
 
-    table = "review,id,stars,price,day\n5,007,4,-4.50,2025-03-14\n"
+    table = "text,id,stars,price,day\n5,007,4,-4.50,2025-03-14\n"
     cells = openpyxl.load_workbook(answer(table, "a.xlsx")).active[2]
     assert [cell.value for cell in (cells[0], *cells[-4:])] == ["5", "007", 4, -4.5, datetime(2025, 3, 14)]
     assert cells[-2].number_format == "0.00"

@@ -120,3 +120,6 @@ def test_a_second_header_with_other_or_longer_names(rows, read):
 
 def test_values_that_are_usual_names_make_no_header(read):
     assert len(read("text,kind,shop\nGood,Review,Target\nBad,Comment,Target\n")) == 2
+    with raises("no text column among 'id', 'kind', 'shop', 'Verbatim'"):
+        read("id,kind,shop,Verbatim\n1,Review,Target,Good\n2,Email,Aldi,Bad\n")
+    assert len(read("Price,Speed,review\nPrice,Speed,Good\nPrice,Speed,It is bad.\n")) == 2
