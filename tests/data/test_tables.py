@@ -203,4 +203,5 @@ def test_a_spreadsheet_error_is_no_class(read):
 
 def test_offsets_that_cut_a_word_are_warned_of(read, caplog):
     read("text,start,end\ncafé fan is ok,5,8\n风扇很吵,0,2\ncafé fan is ok,6,9\n")
-    assert "offsets that cut a word" in caplog.text and "1 (line 4)" in caplog.text
+    assert "offsets that cut a word" in caplog.text
+    assert "1 (line 4)" in caplog.text
