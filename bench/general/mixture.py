@@ -7,13 +7,15 @@ from random import Random
 
 from bench.corpora import read_corpus
 from bench.general.marked import read_marked
-from bench.general.passages import in_passages, with_mentions
+from bench.general.passages import hides_an_aspect, in_passages, with_mention
 from bench.general.phrases import phrases
 from charas_fast import Example
 from charas_fast.text.editing import by_text
 
 TRAINING_DOMAINS = ("beauty", "electronics", "fashion", "home")
-_ROAST = {"amazon_ff": False, "phones_eng": False, "coursera": True, "hotels": True}  # whether links follow pronouns
+# Whether links follow pronouns. `amazon_ff` is left out: it teaches that "nice flavour" is an opinion with no aspect.
+_ROAST = {"phones_eng": False, "coursera": True, "hotels": True}
+_MENTION_SHARE = 0.3  # of the texts. With more, an aspect that is judged only by implication is called neutral.
 _MOST_CHARACTERS = 300  # A longer passage is a review with no stops.
 
 
@@ -29,7 +31,8 @@ class Mixture:
     def examples(self, seed: int) -> list[Example]:
         random = Random(seed)
         reviews = [own for domain in TRAINING_DOMAINS for own in by_text(read_corpus(f"dmaste/{domain}/train.txt"))]
-        texts = [with_mentions(review, random, most=1) for review in [*reviews, *self._roast(random)]]
+        reviews += self._roast(random)
+        texts = [with_mention(review, random) if random.random() < _MENTION_SHARE else review for review in reviews]
         texts += by_text(example for example in read_corpus("tsa-md/TSA-MD.train.json") if example.aspect)
         texts += invented_texts() if self.invented else []
         return [example for text in {text[0].text: text for text in texts}.values() for example in text]
@@ -43,7 +46,8 @@ class Mixture:
                         self.roast_blame if labels - {"positive"} else self.roast_praise if labels else self.roast_plain
                     )
                     is_cut = domain == "hotels" and text[0].islower()  # Many of its sentences lack their first letter.
-                    if random.random() < share and 3 < len(text) <= _MOST_CHARACTERS and not is_cut:
+                    is_fit = 3 < len(text) <= _MOST_CHARACTERS and not is_cut and not hides_an_aspect(passage)
+                    if random.random() < share and is_fit:
                         yield passage
 
 

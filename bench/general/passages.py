@@ -13,7 +13,6 @@ from charas_fast.text.tags import tag_words
 
 _REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|His|She|Her)\b")
 _WORD = re.compile(r"[A-Za-z]+(?:['’-][A-Za-z]+)*|\S")
-_SHARE_BESIDE_OPINIONS = 0.3  # of the sentences whose other nouns are taken for neutral
 
 
 def in_passages(review: Sequence[Example], *, follows_pronouns: bool) -> Iterator[list[Example]]:
@@ -43,23 +42,22 @@ def in_passages(review: Sequence[Example], *, follows_pronouns: bool) -> Iterato
             ]
 
 
-def with_mentions(review: Sequence[Example], random: Random, most: int) -> list[Example]:
-    """With up to `most` of its nouns that nothing judges, as neutral aspects. The sets mark next to none."""
-    text, nouns = review[0].text, []
+def hides_an_aspect(passage: Sequence[Example]) -> bool:
+    """Whether an opinion about nothing named has a noun in it, as "blurry image" does. DMASTE would name that noun."""
+    unnamed = (opinion for example in passage if example.aspect is None for opinion in example.opinions or ())
+    return any(any(_nouns(passage[0].text, start, end)) for _, start, end in unnamed)
+
+
+def with_mention(review: Sequence[Example], random: Random) -> list[Example]:
+    """With a noun from a sentence that has no opinion, as a neutral aspect. The sets mark next to none."""
+    text, opinions = review[0].text, [opinion for example in review for opinion in example.opinions or ()]
     judged = {word.lower() for example in review for word in _WORD.findall(example.aspect or "")}
-    for start, end in split_sentences(text):
-        opinions = [(e, o) for e in review for o in e.opinions or () if o.start < end and start < o.end]
-        if any(e.aspect is None for e, _ in opinions) or (opinions and random.random() > _SHARE_BESIDE_OPINIONS):
-            continue  # A noun there may well be what is judged.
-        nouns += [
-            (first, last)
-            for first, last in _nouns(text, start, end)
-            if judged.isdisjoint(text[first:last].lower().split())
-            and not any(o.start < last and first < o.end for _, o in opinions)
-        ]
-    chosen = random.sample(nouns, min(most, len(nouns)))
-    mentions = [Example(text, None, start, end, label="neutral", opinions=()) for start, end in chosen]
-    return [*(example for example in review if not (mentions and is_bare(example))), *mentions]
+    plain = [(a, b) for a, b in split_sentences(text) if not any(o.start < b and a < o.end for o in opinions)]
+    nouns = [(a, b) for span in plain for a, b in _nouns(text, *span) if judged.isdisjoint(text[a:b].lower().split())]
+    if not nouns:
+        return list(review)
+    start, end = random.choice(nouns)
+    return [*(e for e in review if not is_bare(e)), Example(text, None, start, end, label="neutral", opinions=())]
 
 
 def _nouns(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

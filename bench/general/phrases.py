@@ -28,7 +28,7 @@ _FAILURES = "broke snapped split cracked tore failed jammed fell_off came_loose"
 _TIMES = "in_a_month after_two_days on_day_one within_a_week in_a_fortnight after_one_use"
 _SIZES = "big tight short heavy long narrow loose tiny"
 
-# T and U are things, M an amenity, P a part. The adjective A and the face F have the sign S, and B the opposite, O.
+# T and U are things, M and N amenities, P a part. The adjective A and the face F have the sign S, and B the opposite, O.
 _PATTERNS = """
 The [<T>|1] is {not <A>|1<O>}.
 The [<T>|1] {wasn't <A>|1<O>}.
@@ -54,6 +54,8 @@ Then there is the [<T>|1]. It is {really <A>|1<S>}.
 The [<T>|1] {<F>|1<S>}
 [<T>|1] {<F>|1<S>}
 That [<T>|1] though {<F>|1<S>}
+The [<T>|1] is {<A>|1<S>}{<F>|1<S>}
+{<A>|1<S>} [<T>|1] {<F>|1<S>} and {<B>|2<O>} [<U>|2]
 Just got it {<F>|<S>}
 I {can't recommend|1-} the [<T>|1].
 {Wouldn't recommend|1-} their [<T>|1].
@@ -66,6 +68,7 @@ We had {no problems|1+} with the [<T>|1].
 {No|1-} [<M>|1].
 {No|1-} [<M>|1] at all.
 There was {no|1-} [<M>|1].
+We got {no|1-} [<M>|1] and {no|2-} [<N>|2].
 They {didn't have|1-} any [<M>|1].
 {<A>|1<S>} [<T>|1] {<B>|2<O>} [<U>|2]
 [<T>|1] was {<A>|1<S>} [<U>|2] was {<B>|2<O>}
@@ -84,7 +87,7 @@ def phrases(random: Random) -> list[list[Example]]:
     texts = []
     for _ in range(_COUNT):
         line, (sign, opposite) = random.choice(_PATTERNS), random.sample("+-", 2)
-        choices = {"T": _THINGS, "U": _THINGS, "M": _AMENITIES, "P": _PARTS, "S": sign, "O": opposite}
+        choices = {"T": _THINGS, "U": _THINGS, "M": _AMENITIES, "N": _AMENITIES, "P": _PARTS, "S": sign, "O": opposite}
         choices |= {"A": _ADJECTIVES[sign], "B": _ADJECTIVES[opposite], "F": _FACES[sign]}
         choices |= {"failed": _FAILURES, "when": _TIMES, "size": _SIZES}
         for slot, values in choices.items():

@@ -36,7 +36,7 @@ _RECIPE = Recipe(
 )
 STAGES = {
     "broad": (Mixture(1, 1, 0.3, invented=False), replace(_RECIPE, epochs=1)),
-    "final": (Mixture(0.5, 0.12, 0.05, invented=True), replace(_RECIPE, epochs=3, seed=1, typo_share=0.25)),
+    "final": (Mixture(0.6, 0.12, 0.05, invented=True), replace(_RECIPE, epochs=4, seed=1, typo_share=0.25)),
 }
 
 

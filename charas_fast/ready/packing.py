@@ -61,6 +61,7 @@ def pack(
     """Replace the packed model in `out`. `encoder`, at the commit `revision`, is what the model started from."""
     source, out = Path(model_folder).absolute(), Path(out)
     files = _model_files(source)
+    files["config.json"] = _naming(files["config.json"], encoder)
     hub_files = _encoder_files(encoder, revision, list(files))
     fetched = {name: content for name, content in hub_files.items() if name == WEIGHTS or content == files[name]}
     tensors, originals = load(files.pop(WEIGHTS)), load(fetched[WEIGHTS])
@@ -97,6 +98,13 @@ def _model_files(source: Path) -> dict[str, bytes]:
     check_trained(json.loads((source / "config.json").read_bytes()), source)
     check_weights(source / WEIGHTS)
     return {file.name: file.read_bytes() for pattern in MODEL_FILES for file in sorted(source.glob(pattern))}
+
+
+def _naming(saved: bytes, encoder: str) -> bytes:
+    """The configuration with the encoder's name on the Hub, in place of a folder of whoever trained it."""
+    config = json.loads(saved)
+    config["encoder_config"]["_name_or_path"] = encoder
+    return json.dumps(config, indent=2).encode()
 
 
 def _encoder_files(encoder: str, revision: str, names: list[str]) -> dict[str, bytes]:

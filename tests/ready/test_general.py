@@ -139,3 +139,7 @@ def test_a_later_start_imports_neither_torch_nor_the_hub():
     Predictor.load("general", device="cpu")
     engine, *modules = subprocess.check_output([sys.executable, "-c", LATER_START], text=True).split()
     assert (engine, {"torch", "transformers", "huggingface_hub"} & set(modules)) == ("int8", set())
+
+
+def test_it_names_no_folder_of_whoever_trained_it(hub_encoder):
+    assert str(hub_encoder) not in Path(resolve("general"), "config.json").read_text()
