@@ -1,12 +1,13 @@
 """Turns an English opinion into its opposite, where a rule can tell which labels then change."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
 from charas_fast.data import Example
 from charas_fast.text.editing import edited
+from charas_fast.text.language import is_foreign
 from charas_fast.text.rewriting import Edit
 
 OPPOSITE_LABELS = {"positive": "negative", "negative": "positive"}
@@ -60,11 +61,18 @@ def _opposites(table: str) -> Iterator[tuple[str, tuple[str, list[str]]]]:
 _WORDS = dict(_opposites(_ADJECTIVES + _OTHERS.lstrip()))  # each one's label, and its opposites
 _NEGATABLE = dict(_opposites(_ADJECTIVES)).keys() - {"best", "worst", "worse"}
 _VERB_NEGATIONS = {"love": "don't like", "enjoy": "do not enjoy", "loved": "did not like", "liked": "didn't like"}
-_JUDGING = re.compile(rf"\b(?:{'|'.join(_WORDS)})\b", re.IGNORECASE)
+_JUDGING = re.compile(rf"\b(?a:{'|'.join(_WORDS)})\b", re.IGNORECASE)  # Unicode would take a Turkish İ for an i.
 _HEDGED = re.compile(r"n['’]t\b|\b(?:not?|never|but|than|although|though|however|if|except|without|wish|only)\b", re.I)
 _AFTER_BE = re.compile(r"(?:\b(?:is|are|was|were|am)|['’][sm]) (?P<degree>(?:very|really|so|pretty|super) )?$", re.I)
 _ARTICLE = re.compile(r"\b[aA]n? $")
 _MOST_WORDS = 25  # A longer text is apt to judge in other words too.
+_FOREIGN_SHARE = 0.1  # `is_foreign` passes over many short texts.
+
+
+def can_reverse(texts: Sequence[str], labels: Collection[str]) -> bool:
+    """Whether a data set has both labels, and is in English: in German, "fast perfekt" has no opposite in "slow"."""
+    some = texts[:: 1 + len(texts) // 1000]
+    return OPPOSITE_LABELS.keys() <= set(labels) and sum(map(is_foreign, some)) <= _FOREIGN_SHARE * len(some)
 
 
 def reversed_opinion(examples: Sequence[Example], random: Random) -> list[Example]:
@@ -90,10 +98,14 @@ def _one_marked(examples: Sequence[Example], random: Random) -> tuple[list[Examp
         words = [_JUDGING.search(text, start, end) for _, start, end in opinions]
         is_plain = not any(_HEDGED.search(text, max(start - 12, 0), end) for _, start, end in opinions)
         is_short = all(len(opinion.text.split()) <= 2 for opinion in opinions)
-        sharing = [other for other in examples if set(other.opinions or ()) & set(opinions)]
+        sharing = [other for other in examples if _share_words(other, example)]
         if opinions and all(words) and is_plain and is_short and all(other.opinions == opinions for other in sharing):
             return sharing, list({word.start(): word for word in words if word}.values())
     return [], []
+
+
+def _share_words(one: Example, other: Example) -> bool:
+    return any(a.start < b.end and b.start < a.end for a in one.opinions or () for b in other.opinions or ())
 
 
 def _reversal(found: re.Match[str], random: Random) -> list[Edit]:

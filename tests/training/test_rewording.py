@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from bench.general.marked import unmarked
-from charas_fast import Example
+from charas_fast import Example, train
 from charas_fast.data.aspects import locate
-from charas_fast.training.reversal import reversed_opinion
+from charas_fast.training.reversal import can_reverse, reversed_opinion
 from charas_fast.training.rewording import Rewording, joined
 from charas_fast.training.typos import carelessly_typed
 
@@ -42,6 +42,11 @@ def test_a_reversal_flips_the_label_and_mends_the_article(seed):
         plain("Oh great, a dead fan.", fan="negative"),
         plain("Le ventilateur est bruyant.", ventilateur="negative"),
         unmarked("The [fan|1] is {not good|1-}."),
+        plain("A NİCE fan.", fan="positive"),
+        [
+            Example("A very good fan and lid.", "fan", 12, 15, label="positive", opinions=[(2, 11)]),
+            Example("A very good fan and lid.", "lid", 20, 23, label="positive", opinions=[(7, 11)]),
+        ],
     ],
 )
 def test_no_reversal_where_the_rule_cannot_tell(examples):
@@ -74,3 +79,16 @@ def test_a_batch_keeps_every_example(sample):
     assert Counter((e.aspect.lower(), e.label) for e in found) == Counter((e.aspect.lower(), e.label) for e in examples)
     assert len({e.text for e in found}) < 0.7 * len({e.text for e in examples})
     assert len(Rewording(1, 1, 1)(examples, Random(0))) == len(examples)
+
+
+def test_only_english_data_is_reversed(sample):
+    english, labels = [example.text for example in sample], ["negative", "positive"]
+    assert can_reverse(english, labels)
+    assert not can_reverse(english[:20] + ["Das Essen war fast perfekt und sehr lecker."] * 20, labels)
+
+
+def test_reversal_makes_no_label_that_the_data_lacks(encoder, tmp_path, fresh_process):
+    words = {"great": "positive", "grey": "neutral"}
+    examples = [Example(f"Fan {n} is {word}.", "Fan", label=label) for n in range(8) for word, label in words.items()]
+    result = train(examples, tmp_path / "model", encoder=encoder, head_size=20, epochs=1, reverse_share=1.0)
+    assert list(result.valid.per_class) == ["neutral", "positive"]
