@@ -50,7 +50,7 @@ class Planner:
             raise InputError(f"expected an Example, such as Example(text, aspect), got {quote(example)}")
         place = quote(example.text)
         if is_unnamed(example):
-            example = Example(example.text, None, *judged_span(example) or ())
+            example = self._as_aspect(example)
         if self.pairing == "span" and example.text_pair is not None:
             raise InputError(f'the pairing "span" takes aspects; for the pair {place} use "joint"')
         pieces, spans = self.featuriser.tokenise(example.text)
@@ -120,6 +120,16 @@ class Planner:
         """How many of the text's pieces come before the window that `focus` takes."""
         focused = self.focus(example).aspect
         return 0 if example.aspect is None or focused is None else example.aspect.start - focused.start
+
+    def _as_aspect(self, unnamed: Example) -> Example:
+        """What is judged, in an aspect's place. If no row has room for it: the first opinion, or how it begins."""
+        pieces, spans = self.featuriser.tokenise(unnamed.text)
+        start, end = judged_span(unnamed) or (0, len(unnamed.text))
+        own = pieces_at(spans, start, end)
+        if len(own) > self._room(pieces[own.start : own.stop]):
+            latest = int(spans[own.start + self.max_length // 3, 1])
+            end = min(unnamed.opinions[0].end, latest) if unnamed.opinions else latest
+        return Example(unnamed.text, None, start, end)
 
     def _room(self, second: Pieces | None) -> int:
         """The most pieces of a text that fit in one row."""

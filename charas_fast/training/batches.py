@@ -99,7 +99,7 @@ class Batches:
         lessons = []
         for example, plan in zip(examples, plans, strict=True):
             is_taught = config.finds_opinions and self._seed is not None and example.aspect is not None
-            spans = [Example(example.text, None, start, end) for _, start, end in example.opinions or () if is_taught]
+            spans = [Example(example.text, opinions=[opinion]) for opinion in example.opinions or () if is_taught]
             opinions = [own for own in map(planner.plan, spans) if row_key(own.rows[0]) == row_key(plan.rows[0])]
             lessons.append(_Lesson([plan, *opinions], self._processor.label_id(example)))
         return lessons, marks

@@ -26,3 +26,17 @@ def test_long_texts_close_a_batch_early_and_no_example_is_lost(encoder, pairing)
 def test_an_early_epoch_must_lead_by_more_than_chance(examples, kept):
     valid = [{"accuracy": score, "macro_f1": score, "examples": examples} for score in (0.6, 0.76, 0.75, 0.6)]
     assert _best([{"epoch": epoch, "valid": scores} for epoch, scores in enumerate(valid, 1)]) == kept
+
+
+@pytest.mark.parametrize("pairing", ["span", "joint", "siamese"])
+def test_opinions_that_no_row_has_room_for(encoder, pairing):
+    finds = pairing == "span"
+    model = tiny.new_model(encoder, pairing=pairing, finds_aspects=finds, finds_opinions=finds)
+    text = f"Good fan. {'It is loud. ' * 60}Fine"
+    marks = [[(0, 4), (len(text) - 4, len(text))], [(10, len(text))], []]
+    examples = [Example(text, opinions=opinions, label="positive") for opinions in marks]
+    examples.append(Example(text, "fan", opinions=marks[1], label="positive"))
+    plans = Batches(examples, model.processor(), model.config, 8, seed=0).plans
+    words = [word.spelling.lower() for row in plans[0].rows for passage in row for word in passage.words]
+    assert [words[at] for at in plans[0].b] == ["good"]
+    assert all(plan.b for plan in plans)
