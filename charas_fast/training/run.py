@@ -81,6 +81,7 @@ def fit(
     loop = Loop(model, recipe, accelerator, recipe.epochs * len(batches), [*batches.plans, *valid_batches.plans])
     checkpoints = _Checkpoints(folder, loop, accelerator)
     epochs = checkpoints.restore() if resume else []
+    best = _highest if resume and _is_format_1(folder.read_record()) else _best
     if not resume and accelerator.is_main_process:
         folder.begin(record)
 
@@ -96,11 +97,11 @@ def fit(
                 epochs.append({"epoch": epoch, "loss": loss, "seconds": round(seconds, 1), "valid": scores.to_dict()})
                 _announce(epochs[-1], recipe.epochs)
                 # The model goes first: after a kill between the two, the epoch is repeated and saves it again.
-                if _best(epochs) == epoch and accelerator.is_main_process:
+                if best(epochs) == epoch and accelerator.is_main_process:
                     folder.write(model.save_pretrained)
             checkpoints.save(epochs)
         checkpoints.after_step(epochs, interrupted=interrupted.is_set())
-    return {**record, "kept_epoch": _best(epochs), "epochs": epochs, "losses": loop.losses()}
+    return {**record, "kept_epoch": best(epochs), "epochs": epochs, "losses": loop.losses()}
 
 
 class _Checkpoints:
@@ -158,12 +159,28 @@ def _announce(epoch: RunRecord, epochs: int) -> None:
 
 
 def _best(epochs: Sequence[RunRecord]) -> int:
-    """By macro-F1, plus the F1 of spans and of pairs if they are found.
+    """The last epoch that was saved, each being judged by what was known at its end.
 
     An epoch gives way to a later one unless it leads by more than a standard error. On a few hundred examples an early
     one often leads by chance, before it has learnt to tell a text's aspects apart.
     """
-    totals = [sum(e["valid"].get(key, 0) for key in ("macro_f1", "span_f1", "pair_f1")) for e in epochs]
-    accuracy, examples = max(e["valid"]["accuracy"] for e in epochs), epochs[0]["valid"]["examples"]
-    least = max(totals) - math.sqrt(accuracy * (1 - accuracy) / examples)
-    return max(e["epoch"] for e, total in zip(epochs, totals, strict=True) if total >= least)
+    kept, highest, accuracy = 0, 0.0, 0.0
+    for epoch in epochs:
+        highest, accuracy = max(highest, _total(epoch)), max(accuracy, epoch["valid"]["accuracy"])
+        if _total(epoch) >= highest - math.sqrt(accuracy * (1 - accuracy) / epoch["valid"]["examples"]):
+            kept = epoch["epoch"]
+    return kept
+
+
+def _highest(epochs: Sequence[RunRecord]) -> int:
+    """The rule by which a run of format 1 saved its epochs before it was stopped."""
+    return max((_total(epoch), epoch["epoch"]) for epoch in epochs)[1]
+
+
+def _total(epoch: RunRecord) -> float:
+    """Macro-F1, plus the F1 of spans and of pairs if they are found."""
+    return sum(epoch["valid"].get(key, 0) for key in ("macro_f1", "span_f1", "pair_f1"))
+
+
+def _is_format_1(record: RunRecord | None) -> bool:
+    return record is not None and "fusion" not in record["settings"]

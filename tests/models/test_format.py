@@ -66,6 +66,12 @@ def test_a_run_stopped_in_format_1_ends_as_it_would_have(command, tmp_path, monk
     assert losses == pytest.approx(json.loads(Path("losses.json").read_text()), rel=1e-4)
 
 
+def test_a_stopped_run_of_format_1_keeps_its_highest_epoch(command, monkeypatch, tmp_path):
+    monkeypatch.chdir(shutil.copytree(SAVED.with_name("stopped_format_1"), tmp_path / "copy"))
+    monkeypatch.setattr("charas_fast.training.run._total", lambda epoch: 1 - epoch["epoch"] / 1000)
+    assert "Saved epoch 1 of 2" in command("train", "data.jsonl", "--out", "run", "--resume").out
+
+
 def test_format_2_finds_what_it_found_when_it_was_saved():
     folder = SAVED.with_name("format_2")
     expected = json.loads((folder / "expected.json").read_text())

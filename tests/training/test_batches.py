@@ -40,3 +40,10 @@ def test_opinions_that_no_row_has_room_for(encoder, pairing):
     words = [word.spelling.lower() for row in plans[0].rows for passage in row for word in passage.words]
     assert [words[at] for at in plans[0].b] == ["good"]
     assert all(plan.b for plan in plans)
+
+
+def test_the_kept_epoch_is_the_last_that_was_saved():
+    scores = [(0.70, 0.70), (0.70, 0.67), (0.90, 0.50)]  # The last one's accuracy narrows the standard error.
+    valid = [{"accuracy": accuracy, "macro_f1": f1, "examples": 200} for accuracy, f1 in scores]
+    epochs = [{"epoch": epoch, "valid": scores} for epoch, scores in enumerate(valid, 1)]
+    assert [_best(epochs[:end]) for end in (1, 2, 3)] == [1, 2, 2]
