@@ -1,7 +1,9 @@
 """An example as the network sees it: what the encoder reads, and which of those words are A and B."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
+from random import Random
 from typing import NamedTuple
 
 from charas_fast.errors import InputError
@@ -58,3 +60,23 @@ def split_by_row(plan: Plan) -> list[Plan]:
         parts.append(Plan((row,), [word - start for word in a], [word - start for word in b], plan.kind))
         start = end
     return parts
+
+
+def thinned(plan: Plan, most_pieces: float, random: Random) -> Plan:
+    """A plan of many rows with every nth of them, so that it has about `most_pieces`. A and B each keep a row."""
+    if len(plan.rows) <= 2:
+        return plan
+    step = math.ceil(sum(len(passage.pieces) for row in plan.rows for passage in row) / most_pieces)
+    if step <= 1:
+        return plan
+    parts = split_by_row(plan)
+    sides = [part for part in parts if part.a], [part for part in parts if not part.a]
+    kept = [part for side in sides if side for part in side[random.randrange(min(step, len(side))) :: step]]
+    a: list[int] = []
+    b: list[int] = []
+    start = 0
+    for part in kept:
+        a += [start + word for word in part.a]
+        b += [start + word for word in part.b]
+        start += count_words(part.rows[0])
+    return Plan(tuple(part.rows[0] for part in kept), a, b, plan.kind)

@@ -32,17 +32,19 @@ class TextBatchSampler:
             lengths = [sum(map(len, row_key(row))) for row in distinct_rows(plans[index] for index in group)]
             measured.append((max(lengths), len(lengths), group))
         measured.sort(reverse=True)
-        self._groups = [(length, group) for length, _, group in measured]
+        is_bounded = max_pieces < math.inf
+        self._groups = [(length, (len(group), rows * is_bounded), group) for length, rows, group in measured]
         self._shuffle, self._seed, self._epoch = shuffle, seed, 0
 
         # A batch is planned as the sizes of its groups. Epochs differ in which group of each size fills a place.
-        self._plan: list[list[int]] = []
+        # Under a bound on pieces, a size counts rows as well as examples.
+        self._plan: list[list[tuple[int, int]]] = []
         room, row_room = 0, 0.0
         for length, rows, group in measured:
             if len(group) > room or rows > row_room:
                 self._plan.append([])
                 room, row_room = batch_size, max_pieces / max(length, 1)
-            self._plan[-1].append(len(group))
+            self._plan[-1].append((len(group), rows * is_bounded))
             room, row_room = room - len(group), row_room - rows
 
     def set_epoch(self, epoch: int) -> None:
@@ -59,8 +61,8 @@ class TextBatchSampler:
         if generator:
             groups = sorted(groups, key=lambda item: -item[0] * generator.uniform(1 - _JITTER, 1 + _JITTER))
         by_size = defaultdict(list)
-        for _, group in reversed(groups):
-            by_size[len(group)].append(group)
+        for _, size, group in reversed(groups):
+            by_size[size].append(group)
         batches = [[index for size in sizes for index in by_size[size].pop()] for sizes in self._plan]
         if generator:
             generator.shuffle(batches)

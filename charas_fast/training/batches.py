@@ -13,7 +13,7 @@ from charas_fast.models.configuration import CharAsCBertConfig
 from charas_fast.models.processor import CharAsProcessor
 from charas_fast.nn.loss import NO_LABEL
 from charas_fast.text.marks import links_of
-from charas_fast.text.plans import PAIRED, Plan, distinct_rows, row_key
+from charas_fast.text.plans import PAIRED, Plan, distinct_rows, row_key, thinned
 from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.spans import tags_of
 from charas_fast.text.template import Pieces
@@ -39,7 +39,8 @@ class _Lesson(NamedTuple):
 class Batches:
     """Every process walks the same batches and takes its share of each, so any number of them trains one model.
 
-    With a `seed` they are for training, and each epoch has its own order and its own rewording.
+    With a `seed` they are for training, and each epoch has its own order and its own rewording. Of a text that is
+    longer than a whole batch may be, each epoch takes some of the windows.
     """
 
     def __init__(
@@ -54,11 +55,12 @@ class Batches:
     ) -> None:
         self._examples = [*map(locate, examples)] if rewording else examples
         self._processor, self._config, self._seed, self._rewording = processor, config, seed, rewording
+        self._most_pieces = batch_pieces or math.inf
         self._sizes = Counter(example.text for example in examples)
         self._lessons, self._marks = self._read(self._examples)
         self.plans = [lesson.plans[0] for lesson in self._lessons]
         self._sampler = TextBatchSampler(
-            self.plans, batch_size, shuffle=seed is not None, seed=seed or 0, max_pieces=batch_pieces or math.inf
+            self.plans, batch_size, shuffle=seed is not None, seed=seed or 0, max_pieces=self._most_pieces
         )
 
     def __len__(self) -> int:
@@ -67,7 +69,13 @@ class Batches:
     def parts(self, epoch: int, rank: int, processes: int) -> Iterator[ProcessBatch]:
         self._sampler.set_epoch(epoch)
         for number, batch in enumerate(self._sampler):
-            lessons, reworded_marks = self._reworded(batch, Random(f"{self._seed}:{epoch}:{number}"))
+            random = Random(f"{self._seed}:{epoch}:{number}")
+            lessons, reworded_marks = self._reworded(batch, random)
+            if self._seed is not None:
+                lessons = [
+                    _Lesson([thinned(plan, self._most_pieces, random) for plan in plans], label_id)
+                    for plans, label_id in lessons
+                ]
             by_row = groupby(lessons, key=lambda lesson: row_key(lesson.plans[0].rows[0]))
             ours = [lesson for at, (_, group) in enumerate(by_row) if at % processes == rank for lesson in group]
             plans = [plan for lesson in ours for plan in lesson.plans] or lessons[0].plans[:1]

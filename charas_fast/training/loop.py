@@ -47,7 +47,8 @@ class Loop:
         if accelerator.device.type == "cpu":
             use_cpu_layers(model)
         with accelerator.autocast():
-            self._frozen = FrozenWords(model, plans, recipe.batch_size) if recipe.freeze_encoder else None
+            sizes = recipe.batch_size, recipe.batch_pieces
+            self._frozen = FrozenWords(model, plans, *sizes) if recipe.freeze_encoder else None
         optimiser = make_optimiser(model, recipe)
         self._schedule = make_schedule(optimiser, recipe, steps)
         self._wrapped, self._optimiser = accelerator.prepare(model, optimiser)

@@ -5,6 +5,7 @@ import pytest
 from charas_fast import Example
 from charas_fast.text.plans import distinct_rows
 from charas_fast.training.batches import Batches
+from charas_fast.training.frozen import FrozenWords
 from charas_fast.training.rewording import Rewording
 from charas_fast.training.run import _best
 from tests import tiny
@@ -47,3 +48,30 @@ def test_the_kept_epoch_is_the_last_that_was_saved():
     valid = [{"accuracy": accuracy, "macro_f1": f1, "examples": 200} for accuracy, f1 in scores]
     epochs = [{"epoch": epoch, "valid": scores} for epoch, scores in enumerate(valid, 1)]
     assert [_best(epochs[:end]) for end in (1, 2, 3)] == [1, 2, 2]
+
+
+@pytest.mark.parametrize(("pairing", "second"), [("span", None), ("joint", "The lid"), ("siamese", "The lid")])
+def test_texts_of_many_windows_keep_to_the_bound_in_every_epoch(encoder, pairing, second):
+    model = tiny.new_model(encoder, pairing=pairing)
+    texts = [" ".join(f"{n} is {at}." for at in range(400 if n % 4 == 0 else 22)) for n in range(10, 42)]
+    examples = [Example(text, text_pair=second, label="negative") for text in texts]
+    batches, seen = Batches(examples, model.processor(), model.config, 32, 1000, 0), []
+    for epoch in (1, 2, 3):
+        parts = list(batches.parts(epoch, 0, 1))
+        rows = [[passage.pieces for row in distinct_rows(part.plans) for passage in row] for part in parts]
+        assert max(sum(map(len, own)) for own in rows) <= 1200
+        seen.append({pieces for own in rows for pieces in own})
+        for plan in (plan for part in parts for plan in part.plans):
+            words = [word.spelling.lower() for row in plan.rows for passage in row for word in passage.words]
+            assert sorted([*plan.a, *plan.b]) == list(range(len(words)))
+            assert {words[at] for at in plan.b} == set((second or "").lower().split())
+    assert seen[0] != seen[1]
+
+
+def test_a_frozen_encoder_keeps_to_the_bound(encoder):
+    model, sizes = tiny.new_model(encoder, pairing="span"), []
+    model.encoder.embeddings.register_forward_hook(lambda _, __, output: sizes.append(output[..., 0].numel()))
+    FrozenWords(
+        model, [model.processor().planner.plan(Example(f"{'It is loud. ' * 20}{n}")) for n in range(32)], 32, 400
+    )
+    assert max(sizes) <= 1.1 * 400
