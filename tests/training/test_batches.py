@@ -5,6 +5,7 @@ import pytest
 from charas_fast import Example
 from charas_fast.text.plans import distinct_rows
 from charas_fast.training.batches import Batches
+from charas_fast.training.frozen import FrozenWords
 from charas_fast.training.rewording import Rewording
 from charas_fast.training.run import _best
 from tests import tiny
@@ -26,3 +27,51 @@ def test_long_texts_close_a_batch_early_and_no_example_is_lost(encoder, pairing)
 def test_an_early_epoch_must_lead_by_more_than_chance(examples, kept):
     valid = [{"accuracy": score, "macro_f1": score, "examples": examples} for score in (0.6, 0.76, 0.75, 0.6)]
     assert _best([{"epoch": epoch, "valid": scores} for epoch, scores in enumerate(valid, 1)]) == kept
+
+
+@pytest.mark.parametrize("pairing", ["span", "joint", "siamese"])
+def test_opinions_that_no_row_has_room_for(encoder, pairing):
+    finds = pairing == "span"
+    model = tiny.new_model(encoder, pairing=pairing, finds_aspects=finds, finds_opinions=finds)
+    text = f"Good fan. {'It is loud. ' * 60}Fine"
+    marks = [[(0, 4), (len(text) - 4, len(text))], [(10, len(text))], []]
+    examples = [Example(text, opinions=opinions, label="positive") for opinions in marks]
+    examples.append(Example(text, "fan", opinions=marks[1], label="positive"))
+    plans = Batches(examples, model.processor(), model.config, 8, seed=0).plans
+    words = [word.spelling.lower() for row in plans[0].rows for passage in row for word in passage.words]
+    assert [words[at] for at in plans[0].b] == ["good"]
+    assert all(plan.b for plan in plans)
+
+
+def test_the_kept_epoch_is_the_last_that_was_saved():
+    scores = [(0.70, 0.70), (0.70, 0.67), (0.90, 0.50)]  # The last one's accuracy narrows the standard error.
+    valid = [{"accuracy": accuracy, "macro_f1": f1, "examples": 200} for accuracy, f1 in scores]
+    epochs = [{"epoch": epoch, "valid": scores} for epoch, scores in enumerate(valid, 1)]
+    assert [_best(epochs[:end]) for end in (1, 2, 3)] == [1, 2, 2]
+
+
+@pytest.mark.parametrize(("pairing", "second"), [("span", None), ("joint", "The lid"), ("siamese", "The lid")])
+def test_texts_of_many_windows_keep_to_the_bound_in_every_epoch(encoder, pairing, second):
+    model = tiny.new_model(encoder, pairing=pairing)
+    texts = [" ".join(f"{n} is {at}." for at in range(400 if n % 4 == 0 else 22)) for n in range(10, 42)]
+    examples = [Example(text, text_pair=second, label="negative") for text in texts]
+    batches, seen = Batches(examples, model.processor(), model.config, 32, 1000, 0), []
+    for epoch in (1, 2, 3):
+        parts = list(batches.parts(epoch, 0, 1))
+        rows = [[passage.pieces for row in distinct_rows(part.plans) for passage in row] for part in parts]
+        assert max(sum(map(len, own)) for own in rows) <= 1200
+        seen.append({pieces for own in rows for pieces in own})
+        for plan in (plan for part in parts for plan in part.plans):
+            words = [word.spelling.lower() for row in plan.rows for passage in row for word in passage.words]
+            assert sorted([*plan.a, *plan.b]) == list(range(len(words)))
+            assert {words[at] for at in plan.b} == set((second or "").lower().split())
+    assert seen[0] != seen[1]
+
+
+def test_a_frozen_encoder_keeps_to_the_bound(encoder):
+    model, sizes = tiny.new_model(encoder, pairing="span"), []
+    model.encoder.embeddings.register_forward_hook(lambda _, __, output: sizes.append(output[..., 0].numel()))
+    FrozenWords(
+        model, [model.processor().planner.plan(Example(f"{'It is loud. ' * 20}{n}")) for n in range(32)], 32, 400
+    )
+    assert max(sizes) <= 1.1 * 400
