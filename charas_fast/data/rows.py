@@ -169,7 +169,7 @@ def _with_opinions(row: ExampleRow, listed: Any, *, is_placed: bool) -> FileRow:
     """Where only words are given, the mentions of the aspect and of its opinions that are nearest each other."""
     example, text = row.example, row.example.text
     if not isinstance(listed, list | tuple):
-        raise InputError(f"opinions must be a list, not {quote(listed)}")
+        return warned(row, "opinions that are not a list, left unmarked")  # The name may have another meaning.
     limits.check(len(listed), limits.ASPECTS, "opinions of an aspect")
     given = [parse_opinion(item) for item in listed]
     placed = replace(example, opinions=[opinion for opinion in given if not isinstance(opinion, str)])  # type: ignore[misc]

@@ -15,6 +15,7 @@ from charas_fast.inference.metrics import Scores, check_labels, score, warn_if_u
 from charas_fast.inference.predictor import Predictor
 from charas_fast.inference.tasks import answerable
 from charas_fast.terminal import track
+from charas_fast.text.marks import is_passed_over
 
 logger = logging.getLogger(__name__)
 
@@ -63,5 +64,6 @@ def _with_finding(scores: Scores, predictor: Predictor, examples: Sequence[Examp
     texts = list(dict.fromkeys(example.text for example in examples))
     chunks = list(chunked(texts, len, _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE))
     found = [row for chunk in track(chunks, "finding", len(chunks)) for rows in predictor.find(chunk) for row in rows]
-    scores = scores.with_aspects(examples, found)
+    to_find = [example for example in examples if not (predictor.finds_opinions and is_passed_over(example))]
+    scores = scores.with_aspects(to_find, found)
     return scores.with_triplets(examples, found) if predictor.finds_opinions else scores

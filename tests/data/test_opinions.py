@@ -131,3 +131,11 @@ def test_converting_keeps_everything(tmp_path, suffix, kept):
     with open_reader(examples, ReadOptions()) as reader:
         write_rows(*converted(reader, filled), tmp_path / f"out{suffix}")
     assert read_examples(tmp_path / f"out{suffix}") == examples
+
+
+@pytest.mark.parametrize("value", [3, True, {"agree": 2}])
+def test_a_key_that_only_shares_the_name_leaves_its_row_readable(value, tmp_path, caplog):
+    file = tmp_path / "a.jsonl"
+    file.write_text(json.dumps({"text": "The fan is loud", "aspect": "fan", "label": "negative", "opinions": value}))
+    assert read_examples(file) == [Example("The fan is loud", "fan", 4, 7, label="negative")]
+    assert "left unmarked" in caplog.text

@@ -8,6 +8,7 @@ import pytest
 from bench.general.marked import unmarked
 from charas_fast import Example, InputError, Opinion, Predictor, train
 from charas_fast.engines.int8.support import machine_problem
+from charas_fast.inference.evaluation import score_examples
 from tests.inference.test_predictor import ODD
 from tests.tiny import restored_process
 
@@ -101,3 +102,9 @@ def test_damaged_weights_are_named(folder):
     for call in (lambda: predictor.find(["The soup"]), lambda: predictor.predict([Example("The soup", "soup")])):
         with pytest.raises(InputError, match="not finite"):
             call()
+
+
+def test_an_aspect_that_is_passed_over_is_scored_as_given_and_not_as_missed(predictor):
+    examples = [*unmarked("I have a [screen]. All is {slow|-}."), *unmarked("The [soup|1] is {cold|1-}.")]
+    scores = score_examples(predictor, examples, "the data")
+    assert (scores.examples, scores.accuracy, scores.span_f1, scores.triplet_f1) == (3, 1, 1, 1)
