@@ -33,6 +33,13 @@ BySentence = Annotated[
         help="Read each aspect within its sentence. By default, if the model learnt from single sentences.",
     ),
 ]
+Topics = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B|FILE",
+        help="Topics to put the aspects under: their names, or a file of lines such as 'food: buffet, soup'.",
+    ),
+]
 Tagger = Annotated[Literal["lexicon", "perceptron"], typer.Option(help="perceptron needs NLTK's download.")]
 SkipBadRows = Annotated[bool, typer.Option("--skip-bad-rows", help="List rows that cannot be read, and go on.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")]

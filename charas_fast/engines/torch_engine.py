@@ -89,6 +89,9 @@ class TorchEngine:
         for logits, fused, passage_offsets in self._run(batches, tag):
             yield TaggedTexts(_on_host(logits), partial(self._score_aspects, fused, passage_offsets))
 
+    def piece_vectors(self) -> Floats:
+        return _on_host(self.model.encoder.get_input_embeddings().weight.detach())
+
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
         head = self.model.classifier
         u, v = torch.from_numpy(pooled).to(head.readout.weight).unbind(1)

@@ -1,10 +1,11 @@
 """Labels and probabilities for examples."""
 
+import copy
 import logging
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
 from charas_fast.data.example import Example, Opinion, is_unnamed, quote
 from charas_fast.data.given import checked
+from charas_fast.data.topics import TopicsLike, read_topics
 from charas_fast.engines.choice import open_engine, suits_int8
 from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
@@ -21,6 +23,7 @@ from charas_fast.inference.language_watch import LanguageWatch
 from charas_fast.inference.opinions import find_opinions, judge_with_opinions
 from charas_fast.inference.scoring import Scorer, not_finite
 from charas_fast.inference.tasks import a_finding_model, admitted
+from charas_fast.inference.topics import TopicMatcher
 from charas_fast.text.sentences import narrowed, sentences_of
 
 if TYPE_CHECKING:
@@ -40,7 +43,8 @@ class Prediction:
     """The most probable label, every label's probability, and what was asked.
 
     `opinions` are the words that give the label, from a model that finds them; from any other it is None. An opinion
-    about nothing that the text names has no `aspect`, `start` or `end`.
+    about nothing that the text names has no `aspect`, `start` or `end`. `topic` is None if no topics were given,
+    or if none of them fits.
     """
 
     label: str
@@ -51,6 +55,7 @@ class Prediction:
     end: int | None = None
     text_pair: str | None = None
     opinions: list[Opinion] | None = None
+    topic: str | None = None
 
 
 class Predictor:
@@ -85,6 +90,7 @@ class Predictor:
         self._language = LanguageWatch()
         self.by_sentence = model.traits.by_sentence if by_sentence is None else by_sentence
         self._until_advice = math.inf
+        self._matcher: TopicMatcher | None = None
 
     @classmethod
     def load(
@@ -139,28 +145,52 @@ class Predictor:
         """Whether its predictions have `opinions`."""
         return self.engine.traits.finds_opinions
 
-    def predict(self, examples: Iterable[Example | str]) -> list[Prediction]:
-        """One prediction an example, in order. A string is a whole text, with no aspect."""
-        return list(self.stream(examples))
+    @property
+    def topics(self) -> tuple[str, ...] | None:
+        """The names that `with_topics` gave it."""
+        return self._matcher.names if self._matcher else None
 
-    def stream(self, examples: Iterable[Example | str]) -> Iterator[Prediction]:
+    def with_topics(self, topics: TopicsLike) -> "Predictor":
+        """A light copy on the same engine, whose predictions have a `topic`.
+
+        Args:
+            topics: names, in a list or with commas between them; a mapping from each name to example terms; or a file
+                of lines such as `food: buffet, soup`.
+        """
+        other = copy.copy(self)
+        other._matcher = TopicMatcher(self.engine, read_topics(topics))
+        return other
+
+    def predict(self, examples: Iterable[Example | str], *, topics: TopicsLike | None = None) -> list[Prediction]:
+        """One prediction an example, in order. A string is a whole text, with no aspect.
+
+        `topics` are as for `with_topics`, here and in `stream` and `find`.
+        """
+        return list(self.stream(examples, topics=topics))
+
+    def stream(self, examples: Iterable[Example | str], *, topics: TopicsLike | None = None) -> Iterator[Prediction]:
         """As `predict`, but holding only a few thousand examples at a time."""
+        if topics is not None:
+            yield from self.with_topics(topics).stream(examples)
+            return
         traits = self.engine.traits
         for chunk in self._chunks(examples):
             chunk = [admitted(example, traits) for example in chunk]
             parts, shifts = zip(*(narrowed(e) if self.by_sentence else (e, 0) for e in chunk), strict=True)
             for example, shift, found in zip(chunk, shifts, self._judge(parts), strict=True):
-                yield Prediction(
-                    *_answer(example.text, traits.labels, found.probabilities),
-                    example.text,
-                    example.aspect,
-                    example.start,
-                    example.end,
-                    example.text_pair,
-                    list(example.opinions or ()) if is_unnamed(example) else _opinions(example.text, found, shift),
+                yield self._with_topic(
+                    Prediction(
+                        *_answer(example.text, traits.labels, found.probabilities),
+                        example.text,
+                        example.aspect,
+                        example.start,
+                        example.end,
+                        example.text_pair,
+                        list(example.opinions or ()) if is_unnamed(example) else _opinions(example.text, found, shift),
+                    )
                 )
 
-    def find(self, texts: Iterable[str]) -> list[list[Prediction]]:
+    def find(self, texts: Iterable[str], *, topics: TopicsLike | None = None) -> list[list[Prediction]]:
         """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both.
 
         A model that finds opinions also gives those about nothing named, and gives an aspect that is both praised and
@@ -168,6 +198,8 @@ class Predictor:
         """
         if not self.finds_aspects:
             raise InputError(f"this model cannot find aspects; {a_finding_model()} can")
+        if topics is not None:
+            return self.with_topics(topics).find(texts)
         texts = list(checked(texts, allows_blank=True))
         is_blank = [isinstance(text, str) for text in texts]
         chunks = self._chunks(text for text, blank in zip(texts, is_blank, strict=True) if not blank)
@@ -200,7 +232,13 @@ class Predictor:
         sentences = [text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans]
         found = iter((find_opinions if self.finds_opinions else find_aspects)(self._scorer, sentences))
         for text, spans in zip(texts, parts, strict=True):
-            yield [_prediction(text, labels, own, shift) for shift, _ in spans for own in next(found)]
+            yield [self._with_topic(_prediction(text, labels, own, shift)) for shift, _ in spans for own in next(found)]
+
+    def _with_topic(self, found: Prediction) -> Prediction:
+        if not self._matcher:
+            return found
+        term = found.aspect or " ".join(opinion.text for opinion in found.opinions or ()) or found.text
+        return replace(found, topic=self._matcher.topic(term))
 
     def _chunks(self, examples: Iterable[Example | str]) -> Iterator[list[Example]]:
         for chunk in chunked(checked(examples), lambda example: len(example.text), _CHUNK_EXAMPLES, _CHUNK_CHARACTERS):

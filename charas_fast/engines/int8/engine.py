@@ -62,6 +62,9 @@ class Int8Engine:
     def tag(self, batches: Iterable[PackedTexts]) -> Iterator[TaggedTexts]:
         return self._map(self._tag, batches)
 
+    def piece_vectors(self) -> Floats:
+        return np.asarray(self._runtime.arrays["pieces"], np.float32)
+
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
         return self._head.classify(pooled, has_b)
 
