@@ -138,6 +138,10 @@ def check_report(page):
     assert "<mark>screen</mark>" in Path("report.html").read_text(encoding="utf-8")
 
 
+def check_topics(page):
+    assert page.printed == "soup food\nstaff service\n"
+
+
 def check_training(page):
     assert page.printed == "206\n"
     assert page.result.valid.span_f1 > 0

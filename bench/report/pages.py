@@ -8,7 +8,15 @@ from typing import Any
 
 from bench.accuracy.experiment import load_runs
 from bench.records import RESULTS
-from bench.report import accuracy_tables, api_reference, engine_tables, opinion_tables, review_tables, speed_tables
+from bench.report import (
+    accuracy_tables,
+    api_reference,
+    engine_tables,
+    opinion_tables,
+    review_tables,
+    speed_tables,
+    topic_tables,
+)
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "charas_fast/ready/general/README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -78,6 +86,9 @@ def load_blocks() -> Blocks:
         "general_time": opinion_tables.general_time,
         "reworded": opinion_tables.reworded,
         "triplets": opinion_tables.triplets,
+        "topics_lounge": topic_tables.lounge,
+        "topics_hotels": topic_tables.hotels,
+        "topics_cost": topic_tables.cost,
         "accuracy_headline": lambda: accuracy_tables.headline(runs),
         "accuracy_published": lambda: accuracy_tables.published(runs),
         "accuracy_hardware": lambda: accuracy_tables.hardware(runs),

@@ -15,6 +15,7 @@ from charas_fast.inference import evaluation
 def evaluate(
     model: options.Model,
     data: Annotated[str, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} (its test part).")],
+    topics: options.Topics = None,
     as_json: options.AsJson = False,
     columns: options.Columns = None,
     label_map: options.LabelMap = None,
@@ -28,12 +29,15 @@ def evaluate(
     precision: options.Precision = "fp32",
     device: options.Device = None,
 ) -> None:
-    """Score a model on labelled data: accuracy, macro-F1, each class, the confusion matrix, and the aspects found."""
+    """Score a model on labelled data: accuracy, macro-F1, each class, the confusion matrix, and the aspects found.
+
+    Where the data has categories, it scores topics too: those of --topics, or else the categories' entities.
+    """
     how = ReadOptions(
         **options.read_options(columns, label_map, sheet, keep_conflict, layout), skip_bad_rows=skip_bad_rows
     )
     load = partial(load_predictor, model, device, batch_size, precision, by_sentence, engine)
-    scores = evaluation.evaluate(model, load, data, how)
+    scores = evaluation.evaluate(model, load, data, how, topics)
     if as_json:
         write_lines([to_json(scores.to_dict())])
     else:

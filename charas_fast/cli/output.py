@@ -71,6 +71,11 @@ def show_scores(title: str, scores: "Scores") -> None:
     if scores.triplet_f1 is not None:
         paired = f"pair F1 {scores.pair_f1:.1%}, triplet F1 {scores.triplet_f1:.1%}"
         print(f"Opinions found: opinion F1 {scores.opinion_f1:.1%}, {paired}")
+    kinds = {"accuracy": scores.topic_accuracy, "for opinions about nothing named": scores.unnamed_topic_accuracy}
+    if placed := ", ".join(f"{kind} {share:.1%}" for kind, share in kinds.items() if share is not None):
+        print(f"Topics: {placed}")
+    if scores.topic_f1_by_topic:
+        print(defuse("F1 by topic: " + ", ".join(f"{name} {f1:.1%}" for name, f1 in scores.topic_f1_by_topic.items())))
     table = Table("label", box=None, pad_edge=False)
     for heading in ("precision", "recall", "F1", "examples", *(f"as {label}" for label in scores.per_class)):
         table.add_column(Text(defuse(heading)), justify="right")

@@ -12,7 +12,7 @@ from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import write_lines, write_rows
 from charas_fast.cli.readable import readable_lines
 from charas_fast.data.aspects import parse_marked
-from charas_fast.data.destinations import check_destination, is_among
+from charas_fast.data.destinations import check_destination, check_not_input, is_among
 from charas_fast.data.options import ReadOptions
 from charas_fast.data.replacing import check_nothing_lost
 from charas_fast.data.writing import format_of
@@ -28,6 +28,7 @@ def predict(
     aspects: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Terms to look for in each text that has no aspect.")
     ] = None,
+    topics: options.Topics = None,
     out: options.OutRows = None,
     as_json: Annotated[
         bool | None,
@@ -55,6 +56,7 @@ def predict(
     if out is not None and as_json is not None:
         raise typer.BadParameter("--json and --readable are for standard output; the name after --out picks its format")
     check_destination(out, overwrite=overwrite)
+    check_not_input(out, [topics] if topics else [])
     typed = [replace(example, label=None) for line in text or () for example in parse_marked(line)]
     source = "-" if data is None else data
     how = ReadOptions(**options.read_options(columns, sheet=sheet, layout=layout), skip_bad_rows=skip_bad_rows)
@@ -65,6 +67,7 @@ def predict(
         typed or source,
         how,
         aspects=None if aspects is None else ",".join(aspects),
+        topics=topics,
         out_format=format_of(out),
         shows_bar=out is not None or not sys.stdout.isatty(),
     ) as labelled:
@@ -73,4 +76,6 @@ def predict(
         if as_json:
             write_rows(labelled.rows, labelled.names, out)
         else:
-            write_lines(readable_lines(labelled.rows, has_opinions=labelled.has_opinions))
+            write_lines(
+                readable_lines(labelled.rows, has_opinions=labelled.has_opinions, has_topics=topics is not None)
+            )

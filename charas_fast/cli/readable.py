@@ -12,17 +12,17 @@ from charas_fast.terminal import defuse
 _WIDEST = 30  # A longer aspect does not push the others' labels aside.
 
 
-def readable_lines(rows: Iterable[Mapping[str, Any]], *, has_opinions: bool) -> Iterator[str]:
-    """From `predict`'s JSON rows. Without `has_opinions`, a key of that name is the input's own."""
+def readable_lines(rows: Iterable[Mapping[str, Any]], *, has_opinions: bool, has_topics: bool = False) -> Iterator[str]:
+    """From `predict`'s JSON rows. Without `has_opinions` or `has_topics`, a key of that name is the input's own."""
     for at, (texts, group) in enumerate(groupby(rows, key=lambda row: (row["text"], row.get("text_pair")))):
         if at:
             yield ""
         yield " | ".join(one_line(text) for text in texts if text is not None).strip() or "(blank)"
-        cells = [_cells(row, has_opinions=has_opinions) for row in group]
-        widths = [min(max(cell_len(row[column]) for row in cells), _WIDEST) for column in (0, 1)]
+        cells = [_cells(row, has_opinions=has_opinions, has_topics=has_topics) for row in group]
+        widths = [min(max(cell_len(row[column]) for row in cells), _WIDEST) for column in (0, 1, 2)]
         for row in cells:
             padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False) if width)
-            yield "  ".join(["", *padded, row[2]]).rstrip()
+            yield "  ".join(["", *padded, row[3]]).rstrip()
 
 
 def because_of(opinions: Iterable[str]) -> str:
@@ -34,10 +34,11 @@ def one_line(text: object) -> str:
     return defuse(" ".join(str(text).split()))
 
 
-def _cells(row: Mapping[str, Any], *, has_opinions: bool) -> tuple[str, str, str]:
+def _cells(row: Mapping[str, Any], *, has_opinions: bool, has_topics: bool) -> tuple[str, str, str, str]:
     aspect = "" if row["aspect"] is None else one_line(row["aspect"])
     if row["label"] is None:
-        return aspect, "", f"({one_line(row['note'])})"
+        return aspect, "", "", f"({one_line(row['note'])})"
+    label, topic = one_line(row["label"]), f"[{one_line(row['topic'] or 'no topic')}]" if has_topics else ""
     if not has_opinions:
-        return aspect, one_line(row["label"]), ""
-    return aspect or NOTHING_NAMED, one_line(row["label"]), because_of(found["text"] for found in row["opinions"])
+        return aspect, topic, label, ""
+    return aspect or NOTHING_NAMED, topic, label, because_of(found["text"] for found in row["opinions"])

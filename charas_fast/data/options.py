@@ -16,6 +16,7 @@ class ReadOptions:
 
     With `for_prediction`, labels are columns like any other, and no text is tidied. With `for_finding`, a text with no
     aspect and an aspect labelled `conflict` are examples without a label: they show where aspects are, and are not.
+    With `for_topics`, where a file gives a sentence one category, its aspects take it.
     """
 
     columns: Mapping[str, str | int] = field(default_factory=dict)
@@ -27,6 +28,7 @@ class ReadOptions:
     for_prediction: bool = False
     for_finding: bool = False
     layout: str | None = None
+    for_topics: bool = False
 
     def __post_init__(self) -> None:
         for name, mapping in (("columns", self.columns), ("label_map", self.label_map)):

@@ -64,8 +64,8 @@ class Engine(Protocol):
 
     def tag(self, batches: Iterable[PackedTexts]) -> Iterator[TaggedTexts]: ...
 
-    def piece_vectors(self) -> Floats:
-        """The encoder's input embeddings, `[vocabulary, D]`. They may be the weights themselves: do not write to them."""
+    def piece_vectors(self) -> NDArray[np.floating]:
+        """The encoder's input embeddings, `[vocabulary, D]`. They may be the weights themselves: only read them."""
 
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
         """The logits for what `pool` gave, or for means of that."""

@@ -9,11 +9,13 @@ from charas_fast.chunking import chunked
 from charas_fast.data.example import Example, is_bare, is_unnamed, quote
 from charas_fast.data.ingest import read_all
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.topics import TopicsLike, read_topics
 from charas_fast.engines.choice import read_settings
 from charas_fast.errors import InputError
 from charas_fast.inference.metrics import Scores, check_labels, score, warn_if_untaught
 from charas_fast.inference.predictor import Predictor
 from charas_fast.inference.tasks import answerable
+from charas_fast.inference.topic_scores import check_topics, default_topics, with_topics
 from charas_fast.terminal import track
 from charas_fast.text.marks import is_passed_over
 
@@ -22,16 +24,27 @@ logger = logging.getLogger(__name__)
 _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 512, 1_000_000
 
 
-def evaluate(model: str, load: Callable[[], Predictor], data: str, options: ReadOptions) -> Scores:
-    """Score a model on a file, or on a named set's test part. `load` is called once the data has passed its checks."""
+def evaluate(
+    model: str, load: Callable[[], Predictor], data: str, options: ReadOptions, topics: TopicsLike | None = None
+) -> Scores:
+    """Score a model on a file, or on a named set's test part. `load` is called once the data has passed its checks.
+
+    Where the data has categories, topics are scored too: by default, the categories' entities.
+    """
+    lists = None if topics is None else read_topics(topics)
     settings = read_settings(model)
     finds_aspects = bool(settings.get("finds_aspects"))
-    examples = read_all(data, replace(options, require_labels=True, for_finding=finds_aspects), "test")
+    options = replace(options, require_labels=True, for_finding=finds_aspects, for_topics=lists is not None)
+    examples = read_all(data, options, "test")
     whole = next((example for example in examples if is_bare(example) and example.label is not None), None)
     if whole and settings.get("task") == "aspect":
         cause = f"{data} labels the whole of {quote(whole.text)}, but the model judges aspects"
         raise InputError(f"{cause}; if a column holds them, name it with {argument('columns', {'aspect': 'NAME'})}")
+    if lists:
+        check_topics(lists, examples, data)
     predictor = load()
+    if scored := lists or default_topics(examples):
+        predictor = predictor.with_topics(scored)
     asked = answerable(examples, predictor.engine.traits.pairing, data, skip=options.skip_bad_rows)
     return score_examples(predictor, asked, data)
 
@@ -53,8 +66,10 @@ def score_examples(predictor: Predictor, examples: Sequence[Example], source: st
     except InputError as error:
         label_map = argument("label_map", {"OLD": "NEW"})
         raise InputError(f"{error}. Say which of these each one means with {label_map}") from None
-    predicted = [prediction.label for prediction in track(predictor.stream(labelled), "scoring", len(labelled))]
+    answers = [(own.label, own.topic) for own in track(predictor.stream(labelled), "scoring", len(labelled))]
+    predicted, topics = zip(*answers, strict=True)
     scores = score([str(example.label) for example in labelled], predicted, predictor.labels)
+    scores = with_topics(scores, predictor.topics, labelled, topics) if predictor.topics else scores
     scores = _with_finding(scores, predictor, examples) if predictor.finds_aspects else scores
     warn_if_untaught(scores, source)
     return scores

@@ -10,6 +10,7 @@ from charas_fast.data import limits
 from charas_fast.data.cell_types import CellTypes
 from charas_fast.data.ingest import DataSource, open_reader
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.topics import TopicsLike, read_topics
 from charas_fast.data.writing import rename_apart
 from charas_fast.inference.answers import Answer, answer
 from charas_fast.inference.first_pass import summarise
@@ -35,12 +36,14 @@ def label_rows(
     aspects: str | None,
     out_format: str,
     shows_bar: bool,
+    topics: TopicsLike | None = None,
 ) -> Iterator[LabelledRows]:
     """`load` is called once the input has passed its checks. `out_format` is one of `data.writing`'s."""
     search = None if aspects is None else TermSearch(split_terms(aspects), keeps_nested=True)
+    lists = None if topics is None else read_topics(topics)
     with open_reader(data, replace(options, for_prediction=True), "test") as rows:
         seen = summarise(rows.checked(), search, for_workbook=out_format == "xlsx")
-        predictor = load()
+        predictor = load().with_topics(lists) if lists else load()
         seen.check_model(predictor.engine.traits)
         if out_format == "xlsx" and predictor.finds_aspects and seen.queries > limits.SHEET_ROWS // 10:
             message = "a sheet has %d rows, and the run fails if it finds more aspects; .csv has no limit"
@@ -48,6 +51,7 @@ def label_rows(
 
         is_flat = out_format != "jsonl"
         own = [name for name in FIELDS if name != "text_pair" or seen.has_pairs]
+        own += ["topic"] * bool(predictor.topics)
         shares = [f"probability_{label}" for label in predictor.labels] if is_flat else ["probabilities"]
         has_opinions = predictor.finds_opinions
         names = [*own, "label", *["opinions"] * has_opinions, *shares, "note"]
@@ -83,7 +87,7 @@ def _rows(
             query, predictions = query.declined(note), []
         columns = {renamed[name]: types.typed(name, cell) if types else cell for name, cell in query.columns.items()}
         if not predictions:
-            row = {name: query.fields[name] for name in own} | {"label": None}
+            row = {name: query.fields.get(name) for name in own} | {"label": None}
             if has_opinions:
                 row["opinions"] = [] if query.note == NONE_FOUND else None
             yield row | ({} if is_flat else {"probabilities": None}) | {"note": query.note} | columns

@@ -48,6 +48,11 @@ class Scores:
     pair_f1: float | None = None  # an opinion and its aspect
     triplet_f1: float | None = None  # those and their label
 
+    # Of given examples that have a category.
+    topic_accuracy: float | None = None
+    unnamed_topic_accuracy: float | None = None  # of the opinions about nothing named, which the first leaves out
+    topic_f1_by_topic: dict[str, float] | None = None
+
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 

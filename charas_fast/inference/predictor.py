@@ -20,6 +20,7 @@ from charas_fast.engines.protocol import Engine
 from charas_fast.errors import InputError
 from charas_fast.inference.finding import Found, find_aspects
 from charas_fast.inference.language_watch import LanguageWatch
+from charas_fast.inference.meanings import Meanings
 from charas_fast.inference.opinions import find_opinions, judge_with_opinions
 from charas_fast.inference.scoring import Scorer, not_finite
 from charas_fast.inference.tasks import a_finding_model, admitted
@@ -157,8 +158,8 @@ class Predictor:
             topics: names, in a list or with commas between them; a mapping from each name to example terms; or a file
                 of lines such as `food: buffet, soup`.
         """
-        other = copy.copy(self)
-        other._matcher = TopicMatcher(self.engine, read_topics(topics))
+        lists, other = read_topics(topics), copy.copy(self)
+        other._matcher = TopicMatcher(Meanings(self.engine), lists)  # noqa: SLF001
         return other
 
     def predict(self, examples: Iterable[Example | str], *, topics: TopicsLike | None = None) -> list[Prediction]:
@@ -173,22 +174,8 @@ class Predictor:
         if topics is not None:
             yield from self.with_topics(topics).stream(examples)
             return
-        traits = self.engine.traits
         for chunk in self._chunks(examples):
-            chunk = [admitted(example, traits) for example in chunk]
-            parts, shifts = zip(*(narrowed(e) if self.by_sentence else (e, 0) for e in chunk), strict=True)
-            for example, shift, found in zip(chunk, shifts, self._judge(parts), strict=True):
-                yield self._with_topic(
-                    Prediction(
-                        *_answer(example.text, traits.labels, found.probabilities),
-                        example.text,
-                        example.aspect,
-                        example.start,
-                        example.end,
-                        example.text_pair,
-                        list(example.opinions or ()) if is_unnamed(example) else _opinions(example.text, found, shift),
-                    )
-                )
+            yield from self._placed(list(self._predict(chunk)))
 
     def find(self, texts: Iterable[str], *, topics: TopicsLike | None = None) -> list[list[Prediction]]:
         """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both.
@@ -220,6 +207,21 @@ class Predictor:
     def _scorer(self) -> Scorer:
         return Scorer(self.engine, self.batch_size)
 
+    def _predict(self, examples: list[Example]) -> Iterator[Prediction]:
+        traits = self.engine.traits
+        examples = [admitted(example, traits) for example in examples]
+        parts, shifts = zip(*(narrowed(e) if self.by_sentence else (e, 0) for e in examples), strict=True)
+        for example, shift, found in zip(examples, shifts, self._judge(parts), strict=True):
+            yield Prediction(
+                *_answer(example.text, traits.labels, found.probabilities),
+                example.text,
+                example.aspect,
+                example.start,
+                example.end,
+                example.text_pair,
+                list(example.opinions or ()) if is_unnamed(example) else _opinions(example.text, found, shift),
+            )
+
     def _judge(self, examples: Sequence[Example]) -> list[Found]:
         if self.finds_opinions:
             return judge_with_opinions(self._scorer, examples)
@@ -231,14 +233,18 @@ class Predictor:
         parts = [sentences_of(text) if self.by_sentence else [(0, len(text))] for text in texts]
         sentences = [text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans]
         found = iter((find_opinions if self.finds_opinions else find_aspects)(self._scorer, sentences))
-        for text, spans in zip(texts, parts, strict=True):
-            yield [self._with_topic(_prediction(text, labels, own, shift)) for shift, _ in spans for own in next(found)]
+        each = [
+            [_prediction(text, labels, own, shift) for shift, _ in spans for own in next(found)]
+            for text, spans in zip(texts, parts, strict=True)
+        ]
+        placed = iter(self._placed([prediction for own in each for prediction in own]))
+        return ([next(placed) for _ in own] for own in each)
 
-    def _with_topic(self, found: Prediction) -> Prediction:
+    def _placed(self, predictions: list[Prediction]) -> list[Prediction]:
         if not self._matcher:
-            return found
-        term = found.aspect or " ".join(opinion.text for opinion in found.opinions or ()) or found.text
-        return replace(found, topic=self._matcher.topic(term))
+            return predictions
+        topics = self._matcher.topics(predictions)
+        return [replace(prediction, topic=topic) for prediction, topic in zip(predictions, topics, strict=True)]
 
     def _chunks(self, examples: Iterable[Example | str]) -> Iterator[list[Example]]:
         for chunk in chunked(checked(examples), lambda example: len(example.text), _CHUNK_EXAMPLES, _CHUNK_CHARACTERS):

@@ -2,47 +2,83 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+from charas_fast.arguments import argument
 from charas_fast.data.drafts import drafting
 from charas_fast.data.example import quote
 from charas_fast.data.term_lists import fold, is_listable, term_line
 from charas_fast.data.topics import read_topics
 from charas_fast.errors import InputError
+from charas_fast.inference.meanings import Meanings, words_of
 from charas_fast.inference.predictor import Predictor
-from charas_fast.inference.topics import term_vectors
 
-_HEADER = "# A topic a line: its name, then example terms. Edit this file, and pass it back with --topics."
+_TERMS, _EXAMPLES = 500, 10  # the commonest that are looked at, and the most that a topic lists
+_LIKE = 0.4  # the cosine from which two terms share a topic
+_USUAL_TOPICS, _MOST_TOPICS, _LEAST_SHARE = 6, 12, 0.005  # Past the usual number, a topic needs that share of mentions.
 
 
 def propose_topics(predictor: Predictor, counts: Mapping[str, int]) -> dict[str, list[str]]:
     """Up to 12 topics with example terms, commonest first, from aspects' spellings and their counts."""
     folded = Counter[str]()
     for spelling, count in counts.items():
-        folded[fold(spelling)] += count
-    terms = [term for term, _ in folded.most_common(300) if is_listable(term)]
+        if count > 0 and is_listable(term := fold(spelling)) and words_of(term):
+            folded[term] += count
+    terms = sorted(folded, key=lambda term: (-folded[term], len(term), term))[:_TERMS]
     if not terms:
         return {}
-    vectors = term_vectors(predictor.engine, terms)
-    heads: dict[int, list[str]] = {}
+    groups = _grouped(terms, Meanings(predictor.engine))
+    sizes = Counter({name: sum(folded[term] for term in (name, *own)) for name, own in groups.items()})
+    least = max(_LEAST_SHARE * sizes.total(), 2)
+    ranked = enumerate(sizes.most_common(_MOST_TOPICS))
+    names = [name for rank, (name, size) in ranked if rank < _USUAL_TOPICS or size >= least]
+    topics = {}
+    for name in names:
+        # A listed term always wins, so one that holds another topic's name is left for its context to decide.
+        clear = [term for term in groups[name] if not any(_holds(term, other) for other in names if other != name)]
+        shortest = min((term for term in (name, *clear) if _holds(name, term)), key=len)  # a brand, for its model
+        topics[shortest] = [term for term in (name, *clear) if term != shortest][:_EXAMPLES]
+    return topics
+
+
+def _holds(term: str, part: str) -> bool:
+    return set(words_of(part)) <= set(words_of(term))
+
+
+def _grouped(terms: Sequence[str], meanings: Meanings) -> dict[str, list[str]]:
+    """Going from the commonest term down, one that is like no earlier name is a name. The rest join the likest."""
+    vectors = meanings.widened(meanings.plain(terms))
+    likeness, words = vectors @ vectors.T, [words_of(term) for term in terms]
+    names: list[int] = []
+
+    def like(at: int, name: int) -> float:
+        """A name among a term's words counts too, and most as the last: `lounge staff` are staff."""
+        own, its = words[at], words[name]
+        return max(float(likeness[at, name]), _LIKE * (set(its) <= set(own))) + (own[-len(its) :] == its)
+
+    for at in range(len(terms)):
+        if all(like(at, name) < _LIKE for name in names):
+            names.append(at)
+    groups: dict[str, list[str]] = {terms[name]: [] for name in names}
     for at, term in enumerate(terms):
-        near = max(heads, key=lambda head: vectors[head] @ vectors[at], default=None)
-        if near is not None and vectors[near] @ vectors[at] > 0.35:
-            heads[near].append(term)
-        elif len(heads) < 12:
-            heads[at] = []
-    return {terms[head]: own[:8] for head, own in heads.items()}
+        if term not in groups:
+            groups[terms[max(names, key=partial(like, at))]].append(term)
+    return groups
 
 
 def write_topics(topics: Mapping[str, Iterable[str]], path: str | os.PathLike[str]) -> None:
-    """Write the file that `topics=` and `--topics` read. One that is there is replaced."""
+    """Write a file that `with_topics` reads. One that is there is replaced."""
     lists = read_topics(topics)
     for name, terms in lists.items():
         if unfit := [term for term in (name, *terms) if not is_listable(term)]:
             raise InputError(
                 f"a file of topics cannot hold {quote(unfit[0])}: commas, colons and # have a meaning there"
             )
-    lines = [_HEADER, *(term_line(name, terms) for name, terms in lists.items())]
+    lines = [
+        f"# A topic a line: its name, then example terms. Edit this file, and pass it back as {argument('topics')}.",
+        *(term_line(name, terms) for name, terms in lists.items()),
+    ]
     with drafting(Path(path)) as draft:
         draft.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -32,6 +32,7 @@ class _Sentence:
     columns: dict[str, str] = field(default_factory=dict)
     pieces: list[str] = field(default_factory=list)
     opinions: list[_Opinion] = field(default_factory=list)
+    categories: set[str] = field(default_factory=set)  # SemEval-2014 does not say which aspect has which
 
 
 def recognise(source: Source, options: ReadOptions) -> bool:
@@ -43,6 +44,9 @@ def recognise(source: Source, options: ReadOptions) -> bool:
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     has_aspects = any(opinion.term is not None for sentence in _sentences(source) for opinion in sentence.opinions)
     for sentence in _sentences(source):
+        if options.for_topics and len(sentence.categories) == 1:
+            for opinion in sentence.opinions:
+                opinion.attributes.setdefault("category", min(sentence.categories))
         for row in _rows(sentence, source, has_aspects=has_aspects):
             yield replace(row, columns=sentence.columns)
 
@@ -63,9 +67,9 @@ def _row(text: str, opinion: _Opinion, source: Source) -> FileRow:
     if opinion.term is None:
         return LeftOutRow(opinion.line, Reason.NULL_TARGET, text)
     start, end, label = map(opinion.attributes.get, ("from", "to", "polarity"))
-    return placed_row(
-        opinion.line, {"text": text, "aspect": opinion.term, "start": start, "end": end, "label": label}, source
-    )
+    fields = {"text": text, "aspect": opinion.term, "start": start, "end": end, "label": label}
+    category = opinion.attributes.get("category", "").strip() or None
+    return placed_row(opinion.line, {**fields, "category": category}, source)
 
 
 def _sentences(source: Source) -> Iterator[_Sentence]:
@@ -115,6 +119,8 @@ class _Collector(ContentHandler):
             self.saw_sentence = True
         elif name == "text":
             self.in_text = True
+        elif name == "aspectCategory" and self.open:
+            self.open[-1].categories.add(attrs.get("category", ""))
         elif name in _TERM_ATTRIBUTE:
             term = attrs.get(_TERM_ATTRIBUTE[name], "NULL" if name == "Opinion" else "")
             opinion = _Opinion(line, None if (name, term) == ("Opinion", "NULL") else term, dict(attrs.items()))

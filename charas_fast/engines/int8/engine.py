@@ -62,8 +62,8 @@ class Int8Engine:
     def tag(self, batches: Iterable[PackedTexts]) -> Iterator[TaggedTexts]:
         return self._map(self._tag, batches)
 
-    def piece_vectors(self) -> Floats:
-        return np.asarray(self._runtime.arrays["pieces"], np.float32)
+    def piece_vectors(self) -> NDArray[np.floating]:
+        return self._runtime.arrays["pieces"]
 
     def classify(self, pooled: Floats, has_b: NDArray[np.bool_]) -> Floats:
         return self._head.classify(pooled, has_b)

@@ -1,0 +1,229 @@
+"""Topics, from a tiny model whose input embeddings have subjects planted in them."""
+
+import json
+import pickle
+import string
+from dataclasses import replace
+from itertools import product
+
+import pytest
+import torch
+from transformers import BertTokenizer
+
+from charas_fast import Example, InputError, Opinion, Prediction, Predictor
+from charas_fast.engines.int8.support import machine_problem
+from charas_fast.inference.meanings import Meanings
+from charas_fast.inference.topic_proposal import propose_topics, write_topics
+from charas_fast.inference.topics import TopicMatcher
+from tests import tiny
+from tests.isolated import CHECKOUT
+
+SUBJECTS = [
+    "food soup buffet tasty",
+    "staff waiter crew rude",
+    "price bill overpriced",
+    "rooms room bed",
+    "pool gym spa",
+]
+OTHERS = "the was and but of choice carpet place good"
+TOPICS = ["food", "staff", "price"]
+ENGINES = ["torch", pytest.param("int8", marks=pytest.mark.skipif(bool(machine_problem()), reason="needs int8"))]
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """Each subject has 80 words. All words also vary along four strong directions that mean nothing."""
+    spare = ("".join(("q", *letters)) for letters in product(string.ascii_lowercase, repeat=2))
+    groups = [[*own, *(next(spare) for _ in range(80 - len(own)))] for own in map(str.split, SUBJECTS)]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *OTHERS.split(), *spare, *(w for g in groups for w in g)]
+    numbers = {piece: number for number, piece in enumerate(pieces)}
+    tokenizer = BertTokenizer(vocab=numbers, model_max_length=128)
+    encoder = tiny.save_encoder(tmp_path_factory.mktemp("planted"), tokenizer, hidden_size=256)
+    model = tiny.new_model(encoder, task="aspect", pairing="span", finds_aspects=True)
+    table = torch.randn(len(pieces), 256)
+    for at, group in enumerate(groups):
+        table[[numbers[word] for word in group], 4 + at] += 14
+    table[:, :4] *= 30
+    model.get_input_embeddings().weight.data = table / 100
+    model.save_pretrained(folder := tmp_path_factory.mktemp("model"))
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def predictor(planted):
+    return Predictor.load(planted, device="cpu")
+
+
+def about(*aspects):
+    return [Example(f"the {aspect} was good", aspect) for aspect in aspects]
+
+
+def topics_of(predictions):
+    return [prediction.topic for prediction in predictions]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_names_alone_draw_their_subjects(planted, engine):
+    predictor = Predictor.load(planted, engine=engine, device="cpu")
+    examples = about("Soup", "choice of buffet", "waiter", "bill", "carpet", "gym", "\u2603")
+    answers = predictor.predict(examples, topics="food, staff,price")
+    assert topics_of(answers) == ["food", "food", "staff", "price", None, None, None]
+    assert [replace(answer, topic=None) for answer in answers] == predictor.predict(examples)
+
+
+def test_a_copy_has_the_topics_and_the_original_none(predictor):
+    other = predictor.with_topics(TOPICS)
+    assert (other.topics, predictor.topics, other.engine) == (tuple(TOPICS), None, predictor.engine)
+    assert topics_of(pickle.loads(pickle.dumps(other)).stream(about("soup", "crew"))) == ["food", "staff"]
+    assert topics_of(other.predict(about("soup", "crew"), topics=["waiter"])) == [None, "waiter"]
+
+
+def test_found_aspects_get_the_topics_that_they_would_if_given(predictor):
+    texts = ["soup waiter bill the crew and buffet", " ", "bill the buffet was crew soup price staff food"]
+    found = [row for rows in predictor.find(texts, topics=TOPICS) for row in rows]
+    assert any(topics_of(found))
+    given = [Example(row.text, start=row.start, end=row.end) for row in found]
+    assert topics_of(found) == topics_of(predictor.predict(given, topics=TOPICS))
+
+
+def test_a_listed_term_wins_and_draws_its_like(predictor):
+    topics = {"food": ["Waiter"], "staff": [], "extras": ["pool", "\u2603"]}
+    answers = predictor.predict(about("WAITER", "crew", "gym", "\u2603"), topics=topics)
+    assert topics_of(answers) == ["food", "staff", "extras", "extras"]
+
+
+def test_a_word_that_two_names_share_counts_for_the_shorter(predictor):
+    answers = predictor.predict(about("room", "bed", "gym"), topics=["room spa", "rooms"])
+    assert topics_of(answers) == ["rooms", "rooms", "room spa"]
+
+
+@pytest.mark.parametrize(
+    ("text", "aspect", "opinion", "topic"),
+    [
+        ("overpriced", None, "overpriced", "price"),
+        ("the place was overpriced", "place", "overpriced", "price"),
+        ("the soup was overpriced", "soup", "overpriced", "food"),
+        ("good choice of soup", "choice", "good", "food"),
+        ("good place soup", "place", "good", None),
+        ("the crew was good", None, "good", "staff"),
+        ("the crew, good but the soup", None, "good", None),
+    ],
+)
+def test_opinions_and_context_speak_where_the_aspect_does_not(predictor, text, aspect, opinion, topic):
+    def place(words):
+        return (words, text.index(words), text.index(words) + len(words)) if words else (None, None, None)
+
+    found = Prediction("negative", {}, text, *place(aspect), opinions=[Opinion(*place(opinion))])
+    assert TopicMatcher(Meanings(predictor.engine), dict.fromkeys(TOPICS, ())).topics([found]) == [topic]
+
+
+def test_a_vector_is_the_same_to_the_bit_in_any_batch(predictor):
+    meanings, words = Meanings(predictor.engine), " ".join([*SUBJECTS, OTHERS]).split()
+    together = meanings.widened(meanings.plain(words * 10))
+    assert [meanings.widened(meanings.plain([word]))[0].tolist() for word in words] * 10 == together.tolist()
+
+
+@pytest.mark.parametrize("folder", ["format_1", "int8_format_1", "int8_format_2", None])
+def test_other_models_take_topics(folder, byte_level_encoder):
+    if folder and "int8" in folder and machine_problem():
+        pytest.skip("needs int8")
+    model = None if folder else tiny.new_model(byte_level_encoder, task="aspect", pairing="span")
+    predictor = Predictor(model) if model else Predictor.load(CHECKOUT / "tests/models" / folder)
+    assert topics_of(predictor.predict(about("the screen", "the battery"), topics="screen,battery")) == [
+        "screen",
+        "battery",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("topics", "cause"),
+    [
+        (" , ", "names no topic"),
+        (["food", "Food"], "'Food' twice"),
+        ({"food": ["tea"], "drinks": ["Tea"]}, "under both 'food' and 'drinks'"),
+        ({" ": ["tea"]}, "blank name"),
+        (["food", 3], "not 3"),
+        ({"food": None}, "not None"),
+        ("food: soup", "example terms go in a file"),
+        ("missing.txt", "missing.txt"),
+    ],
+)
+def test_bad_topics_are_refused(predictor, topics, cause):
+    with pytest.raises(InputError, match=cause):
+        predictor.with_topics(topics)
+
+
+def test_a_proposal_can_be_written_edited_and_passed_back(predictor, tmp_path):
+    counts = {"Food": 5, "food": 4, "staff": 8, "soup": 3, "crew": 2, "food staff": 1, "bill": 2, "a, b": 9, "!": 9}
+    proposed = propose_topics(predictor, counts)
+    assert proposed == {"food": ["soup"], "staff": ["crew"], "bill": []}
+    assert propose_topics(predictor, {}) == {}
+    write_topics(proposed, path := tmp_path / "topics.txt")
+    path.write_text(path.read_text() + "floor: carpet  # mine\nspa\n")
+    answers = predictor.predict(about("buffet", "price", "carpet", "gym"), topics=path)
+    assert topics_of(answers) == ["food", "bill", "floor", "spa"]
+    with pytest.raises(InputError, match="cannot hold 'a, b'"):
+        write_topics({"food": ["a, b"]}, path)
+
+
+def test_predict_adds_the_topic_in_each_form(command, planted, tmp_path):
+    table = "text,aspect,topic\nthe soup was good,soup,mine\nthe carpet was good,carpet,x\n,,y\n"
+    rows = [json.loads(line) for line in command("predict", planted, "--topics", "food", stdin=table).out.splitlines()]
+    assert [(row["topic"], row["input_topic"]) for row in rows] == [("food", "mine"), (None, "x"), (None, "y")]
+    command("predict", planted, "--topics", "food", "--out", tmp_path / "out.csv", stdin=table)
+    header, first, *_ = (tmp_path / "out.csv").read_text().splitlines()
+    assert dict(zip(header.split(","), first.split(","), strict=True))["topic"] == "food"
+    shown = command("predict", planted, "--topics", "food", "--readable", stdin=table).out
+    assert "  soup  [food]  " in shown
+    assert "  carpet  [no topic]  " in shown
+    assert "[" not in command("predict", planted, "--readable", stdin=table).out
+
+
+def test_bad_topics_stop_a_command_before_the_model(command, tmp_path):
+    (path := tmp_path / "topics.csv").write_text("food: tea\ndrinks: tea\n")
+    assert "already belongs to 'food'" in command("predict", "absent", "--text", "a", "--topics", path).err
+    assert (
+        "also an input"
+        in command("predict", "absent", "--text", "a", "--topics", path, "--out", path, "--overwrite").err
+    )
+    assert "given 2 times" in command("predict", "absent", "--text", "a", "--topics", "a", "--topics", "b").err
+
+
+ROWS = [("soup", "food"), ("buffet", "food"), ("crew", "staff"), ("waiter", "food"), ("carpet", "decor")]
+LAYOUTS = {
+    "roast": "{0} was good####[['{0}', '{1} general', 'positive', 'good']]\n",
+    "2016": '<sentence><text>{0} was good</text><Opinion target="{0}" category="{2}#GENERAL" polarity="positive"/></sentence>',
+    "2014": '<sentence><text>{0} was good</text><aspectTerm term="{0}" polarity="positive"/><aspectCategory category="{1}"/></sentence>',
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_evaluate_scores_topics_against_categories(command, planted, tmp_path, layout):
+    body = "".join(LAYOUTS[layout].format(aspect, entity, entity.upper()) for aspect, entity in ROWS)
+    (path := tmp_path / "data").write_text(body if layout == "roast" else f"<sentences>\n{body}\n</sentences>")
+    by_default = json.loads(command("evaluate", planted, path, "--json").out)
+    assert by_default.get("topic_accuracy") == (None if layout == "2014" else 3 / 5)
+    named = json.loads(command("evaluate", planted, path, "--json", "--topics", "Food,staff").out)
+    assert (named["topic_accuracy"], named["topic_f1_by_topic"]) == (4 / 5, {"Food": 4 / 5, "staff": 2 / 3})
+    assert "Topics: accuracy 80.0%" in command("evaluate", planted, path, "--topics", "food,staff").out
+    assert "is named 'wifi'" in command("evaluate", planted, path, "--topics", "wifi").err
+
+
+def test_evaluate_needs_categories_for_topics(command, planted):
+    assert "has no categories" in command("evaluate", planted, "sample", "--topics", "food").err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_ready_model_knows_what_words_mean(engine):
+    predictor = Predictor.load("general", engine=engine, device="cpu").with_topics("food,staff,wifi,price")
+    expected = {
+        "sandwiches": "food",
+        "buffet": "food",
+        "soup": "food",
+        "internet": "wifi",
+        "waiter": "staff",
+        "view": None,
+    }
+    assert topics_of(predictor.predict(about(*expected))) == list(expected.values())
+    assert topics_of(predictor.predict([Example("Overpriced.", opinions=[(0, 10)])])) == ["price"]
