@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from charas_fast.arguments import argument
@@ -42,8 +43,9 @@ def read_topics(topics: TopicsLike) -> dict[str, list[str]]:
 
 def _is_file(given: str) -> bool:
     """Also if it only looks like one, so that a mistyped file is an error and not a topic."""
-    if os.path.exists(given) and not os.path.isdir(given):
-        return True
+    with suppress(OSError, ValueError):  # A list of names may be too long for a path.
+        if Path(given).exists() and not Path(given).is_dir():
+            return True
     return "," not in given and (given.lower().endswith(_FILE_ENDINGS) or given.startswith(("/", "./", "../", "~")))
 
 

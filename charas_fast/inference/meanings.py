@@ -5,7 +5,6 @@ They tell subjects apart better than the layers of a model trained for sentiment
 
 import re
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ _MOST_WORDS = 24_000  # A vocabulary lists its common pieces first.
 _SAMPLE = 5_000  # words, for finding the common directions
 _COMMON_DIRECTIONS = 4  # of most variance, which are removed: they make unrelated words look alike
 _NEIGHBOURS = 20
+_SHORTEST_STEM, _LONGEST_WORD = 5, 30  # in letters
 _AT_ONCE = 128  # terms, whose likeness to every word is 12 MB
 
 
@@ -32,8 +32,8 @@ class Meanings:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._pieces = engine, engine.piece_vectors()
         self._tokeniser = engine.planner.featuriser.tokeniser
-        whole = _whole_words(self._tokeniser.backend.get_vocab(with_added_tokens=False))
-        self._words = words = np.asarray(self._pieces[whole], np.float32)
+        self._whole = _whole_words(self._tokeniser.backend.get_vocab(with_added_tokens=False))
+        self._words = words = np.asarray(self._pieces[list(self._whole.values())], np.float32)
         self._centre = words.mean(0)
         words -= self._centre
         sample = words[:: max(len(words) // _SAMPLE, 1)].copy()
@@ -49,8 +49,8 @@ class Meanings:
         """Each term's own vector, from the sum of its pieces: `[terms, D]`."""
         vectors = np.empty((len(terms), len(self._centre)), np.float32)
         for at, term in enumerate(terms):
-            spelt = chain.from_iterable(self._tokeniser.split(f" {word}")[0] for word in words_of(term))
-            own = (self._pieces[[piece for piece in spelt if piece != self._tokeniser.unknown]] - self._centre).sum(0)
+            spelt = [piece for word in words_of(term) for piece in self._pieces_of(word)]
+            own = (self._pieces[spelt] - self._centre).sum(0)
             vectors[at] = own - self._common @ (own @ self._common)
         return unit(vectors)
 
@@ -72,6 +72,17 @@ class Meanings:
             means[at] = self._words[own[np.argsort(-row[own], kind="stable")[:count]]].sum(0)
         return unit(means)
 
+    def _pieces_of(self, word: str) -> list[int]:
+        """With its stem, weighing as they all do, if its pieces cut that up: `over ##pr ##ice ##d`, and `priced`."""
+        pieces = [piece for piece in self._tokeniser.split(f" {word}")[0] if piece != self._tokeniser.unknown]
+        if len(pieces) < 3 or len(word) > _LONGEST_WORD:
+            return pieces
+        sizes = range(len(word) - 1, max(_SHORTEST_STEM, len(word) // 2) - 1, -1)
+        stem = next(
+            (self._whole[part] for size in sizes for part in (word[:size], word[-size:]) if part in self._whole), None
+        )
+        return pieces if stem is None or stem in pieces else [*pieces, *[stem] * len(pieces)]
+
 
 def unit(vectors: Floats) -> Floats:
     return vectors / np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None].clip(min=1e-12)
@@ -82,9 +93,9 @@ def _coarse(vectors: Floats) -> Floats:
     return np.rint(vectors * 2048)
 
 
-def _whole_words(vocabulary: dict[str, int]) -> list[int]:
+def _whole_words(vocabulary: dict[str, int]) -> dict[str, int]:
     """The pieces that start a word and have three letters or more, in lower case; all pieces, if none does."""
     marked = {piece[1:]: at for piece, at in vocabulary.items() if piece.startswith(_WORD_STARTS)}
     starts = marked if len(marked) > len(vocabulary) // 10 else vocabulary
-    words = [at for word, at in starts.items() if len(word) > 2 and word.isalpha() and word == word.lower()]
-    return sorted(words or vocabulary.values())[:_MOST_WORDS]
+    words = {word: at for word, at in starts.items() if len(word) > 2 and word.isalpha() and word == word.lower()}
+    return dict(sorted((words or vocabulary).items(), key=lambda pair: pair[1])[:_MOST_WORDS])

@@ -17,13 +17,15 @@ if TYPE_CHECKING:
 _FLOOR = 0.26  # the least likeness that earns a topic
 _NEIGHBOURS, _NEIGHBOURS_WEIGHT, _ROUNDS = 50, 2.0, 2  # how a topic grows from its name and terms
 _TERM_WEIGHT = 0.8  # of the likeness to one example term, beside that to the whole topic
-_OPINION_WEIGHT, _UNNAMED_WEIGHT, _CONTEXT_WEIGHT = 0.6, 0.8, 0.6  # an aspect's own words have 1
+_OPINION_WEIGHT, _UNNAMED_WEIGHT, _CONTEXT_WEIGHT = 0.6, 0.8, 0.6  # an aspect's head has 1
 _WORTH_WIDENING = 0.12  # A word less like every topic seldom reaches the floor, and widening is most of the cost.
+_MODIFIER_WEIGHT = 0.8  # of the words of an aspect but its head: `lounge staff` are staff
 _SUPPORT = 0.3  # the share that the other evidence adds to the best
 
 _REACH, _CONTEXT_WORDS, _MOST_WORDS = 80, 5, 200  # _REACH is in characters
 _KEPT_WORDS = 100_000
 _CLAUSE_END = re.compile(r"[.,;:!?()\n]|\s-+\s|\b(?:and|but|though|although|while)\b", re.IGNORECASE)
+_AFTER_HEAD = re.compile(r"[,/&(]|\s(?:of|for|in|on|at|with|and|or)\s", re.IGNORECASE)
 _COMPLEMENT = re.compile(r"\s+(?:of|for)\s", re.IGNORECASE)  # a good choice | of wines
 
 _Evidence = list[tuple[float, list[str]]]  # weights, each with its words
@@ -67,7 +69,11 @@ class TopicMatcher:
             vectors = self._meanings.plain(new)
             near = self._cosines(vectors).max(1) > _WORTH_WIDENING
             vectors[near] = self._meanings.widened(vectors[near])
-            kept.update(zip(new, self._cosines(vectors), strict=True))
+            rows = self._cosines(vectors)
+            for word, row in zip(new, rows, strict=True):
+                if name := self._listed.get(word):
+                    row[self.names.index(name)] = 1
+            kept.update(zip(new, rows, strict=True))
         return kept
 
     def _cosines(self, vectors: Floats) -> Floats:
@@ -92,7 +98,9 @@ def _evidence(found: "Prediction") -> _Evidence:
     if found.aspect:
         is_continued = found.end is not None and _COMPLEMENT.match(text, found.end)
         complement = _after(text, found.end or 0) if is_continued else []
-        return [(1, words_of(found.aspect)[:_MOST_WORDS]), (_OPINION_WEIGHT, said), (_CONTEXT_WEIGHT, complement)]
+        head = words_of(_AFTER_HEAD.split(found.aspect)[0])[-1:]
+        rest = [word for word in words_of(found.aspect)[:_MOST_WORDS] if word not in head]
+        return [(1, head), (_MODIFIER_WEIGHT, rest), (_OPINION_WEIGHT, said), (_CONTEXT_WEIGHT, complement)]
     if opinions:
         return [
             (_UNNAMED_WEIGHT, said),

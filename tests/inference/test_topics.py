@@ -35,7 +35,19 @@ def planted(tmp_path_factory):
     """Each subject has 80 words. All words also vary along four strong directions that mean nothing."""
     spare = ("".join(("q", *letters)) for letters in product(string.ascii_lowercase, repeat=2))
     groups = [[*own, *(next(spare) for _ in range(80 - len(own)))] for own in map(str.split, SUBJECTS)]
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *OTHERS.split(), *spare, *(w for g in groups for w in g)]
+    pieces = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        "head",
+        "##wai",
+        "##ter",
+        *OTHERS.split(),
+        *spare,
+        *(w for g in groups for w in g),
+    ]
     numbers = {piece: number for number, piece in enumerate(pieces)}
     tokenizer = BertTokenizer(vocab=numbers, model_max_length=128)
     encoder = tiny.save_encoder(tmp_path_factory.mktemp("planted"), tokenizer, hidden_size=256)
@@ -90,6 +102,11 @@ def test_a_listed_term_wins_and_draws_its_like(predictor):
     topics = {"food": ["Waiter"], "staff": [], "extras": ["pool", "\u2603"]}
     answers = predictor.predict(about("WAITER", "crew", "gym", "\u2603"), topics=topics)
     assert topics_of(answers) == ["food", "staff", "extras", "extras"]
+
+
+def test_a_phrase_goes_by_its_head_and_a_rare_word_by_its_stem(predictor):
+    answers = predictor.predict(about("food staff", "staff food", "price of food", "headwaiter"), topics=TOPICS)
+    assert topics_of(answers) == ["staff", "food", "price", "staff"]
 
 
 def test_a_word_that_two_names_share_counts_for_the_shorter(predictor):
@@ -192,8 +209,10 @@ def test_bad_topics_stop_a_command_before_the_model(command, tmp_path):
 ROWS = [("soup", "food"), ("buffet", "food"), ("crew", "staff"), ("waiter", "food"), ("carpet", "decor")]
 LAYOUTS = {
     "roast": "{0} was good####[['{0}', '{1} general', 'positive', 'good']]\n",
-    "2016": '<sentence><text>{0} was good</text><Opinion target="{0}" category="{2}#GENERAL" polarity="positive"/></sentence>',
-    "2014": '<sentence><text>{0} was good</text><aspectTerm term="{0}" polarity="positive"/><aspectCategory category="{1}"/></sentence>',
+    "2016": "<sentence><text>{0} was good</text>"
+    '<Opinion target="{0}" category="{2}#GENERAL" polarity="positive"/></sentence>',
+    "2014": "<sentence><text>{0} was good</text>"
+    '<aspectTerm term="{0}" polarity="positive"/><aspectCategory category="{1}"/></sentence>',
 }
 
 
