@@ -86,13 +86,9 @@ def hotels() -> Row:
     examples = [example for example in listed if example.category and example.start is not None]
     entity_of = entities(examples)
     true = [entity_of[str(example.category)] for example in examples]
-    row: Row = {"aspects": len(true), "commonest": max(Counter(true).values()) / len(true)}
-    for engine in ("int8", "torch"):
-        found = Predictor.load("general", engine=engine, device="cpu").predict(
-            examples, topics=default_topics(examples)
-        )
-        row[engine] = fmean(own.topic == name for own, name in zip(found, true, strict=True))
-    return row
+    found = Predictor.load("general").predict(examples, topics=default_topics(examples))
+    accuracy = fmean(own.topic == name for own, name in zip(found, true, strict=True))
+    return {"aspects": len(true), "accuracy": accuracy, "commonest": max(Counter(true).values()) / len(true)}
 
 
 def cost(engine: str, count: int) -> Row:
@@ -111,7 +107,7 @@ def cost(engine: str, count: int) -> Row:
 PARTS: dict[str, Callable[[], Row]] = {
     "lounge": lounge,
     "hotels": hotels,
-    **{f"time/{own[0]}/{own[1]}": partial(cost, *own) for own in [("int8", 250), ("int8", 800), ("torch", 250)]},
+    **{f"time/{own[0]}/{own[1]}": partial(cost, *own) for own in [("int8", 250), ("int8", 800), ("torch", 100)]},
 }
 
 

@@ -23,7 +23,7 @@ def lounge() -> str:
 
 def hotels() -> str:
     row = _saved()["parts"]["hotels"]
-    ways = {"int8": "`general` on int8", "torch": "`general` on torch", "commonest": "always the commonest entity"}
+    ways = {"accuracy": "`general`", "commonest": "always the commonest entity"}
     return table([f"{row['aspects']:,} aspects", "accuracy"], [[way, f"{row[key]:.1%}"] for key, way in ways.items()])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from charas_fast.data.example import quote
 from charas_fast.errors import InputError
@@ -16,7 +17,9 @@ class ReadOptions:
 
     With `for_prediction`, labels are columns like any other, and no text is tidied. With `for_finding`, a text with no
     aspect and an aspect labelled `conflict` are examples without a label: they show where aspects are, and are not.
-    With `for_topics`, where a file gives a sentence one category, its aspects take it.
+
+    `xml_categories` says whose categories SemEval's examples get: with "sentences", an aspect that has none takes its
+    sentence's, if that has just one.
     """
 
     columns: Mapping[str, str | int] = field(default_factory=dict)
@@ -28,7 +31,7 @@ class ReadOptions:
     for_prediction: bool = False
     for_finding: bool = False
     layout: str | None = None
-    for_topics: bool = False
+    xml_categories: Literal["none", "aspects", "sentences"] = "none"
 
     def __post_init__(self) -> None:
         for name, mapping in (("columns", self.columns), ("label_map", self.label_map)):

@@ -34,8 +34,8 @@ def evaluate(
     lists = None if topics is None else read_topics(topics)
     settings = read_settings(model)
     finds_aspects = bool(settings.get("finds_aspects"))
-    options = replace(options, require_labels=True, for_finding=finds_aspects, for_topics=lists is not None)
-    examples = read_all(data, options, "test")
+    options = replace(options, require_labels=True, for_finding=finds_aspects)
+    examples = read_all(data, replace(options, xml_categories="sentences" if lists else "aspects"), "test")
     whole = next((example for example in examples if is_bare(example) and example.label is not None), None)
     if whole and settings.get("task") == "aspect":
         cause = f"{data} labels the whole of {quote(whole.text)}, but the model judges aspects"

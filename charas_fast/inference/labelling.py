@@ -51,7 +51,7 @@ def label_rows(
 
         is_flat = out_format != "jsonl"
         own = [name for name in FIELDS if name != "text_pair" or seen.has_pairs]
-        own += ["topic"] * bool(predictor.topics)
+        own += ["topic"] * bool(lists)
         shares = [f"probability_{label}" for label in predictor.labels] if is_flat else ["probabilities"]
         has_opinions = predictor.finds_opinions
         names = [*own, "label", *["opinions"] * has_opinions, *shares, "note"]

@@ -167,7 +167,7 @@ class Predictor:
 
         `topics` are as for `with_topics`, here and in `stream` and `find`.
         """
-        return list(self.stream(examples, topics=topics))
+        return list((self if topics is None else self.with_topics(topics)).stream(examples))
 
     def stream(self, examples: Iterable[Example | str], *, topics: TopicsLike | None = None) -> Iterator[Prediction]:
         """As `predict`, but holding only a few thousand examples at a time."""

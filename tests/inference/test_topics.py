@@ -34,7 +34,7 @@ ENGINES = ["torch", pytest.param("int8", marks=pytest.mark.skipif(bool(machine_p
 def planted(tmp_path_factory):
     """Each subject has 80 words. All words also vary along four strong directions that mean nothing."""
     spare = ("".join(("q", *letters)) for letters in product(string.ascii_lowercase, repeat=2))
-    groups = [[*own, *(next(spare) for _ in range(80 - len(own)))] for own in map(str.split, SUBJECTS)]
+    groups = [[*own, *(next(spare) for _ in range(80 - len(own)))] for own in map(str.split, [*SUBJECTS, OTHERS])]
     pieces = [
         "[PAD]",
         "[UNK]",
@@ -44,7 +44,6 @@ def planted(tmp_path_factory):
         "head",
         "##wai",
         "##ter",
-        *OTHERS.split(),
         *spare,
         *(w for g in groups for w in g),
     ]

@@ -44,8 +44,10 @@ def recognise(source: Source, options: ReadOptions) -> bool:
 def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
     has_aspects = any(opinion.term is not None for sentence in _sentences(source) for opinion in sentence.opinions)
     for sentence in _sentences(source):
-        if options.for_topics and len(sentence.categories) == 1:
-            for opinion in sentence.opinions:
+        for opinion in sentence.opinions:
+            if options.xml_categories == "none":
+                opinion.attributes.pop("category", None)
+            elif options.xml_categories == "sentences" and len(sentence.categories) == 1:
                 opinion.attributes.setdefault("category", min(sentence.categories))
         for row in _rows(sentence, source, has_aspects=has_aspects):
             yield replace(row, columns=sentence.columns)
