@@ -1,4 +1,4 @@
-"""A moving average of the weights, which is what a run then validates and saves."""
+"""Averages of the weights, over steps or with those at the start, which a run then validates and saves."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,3 +36,23 @@ class WeightAverage:
             own = parameter.clone()
             parameter.copy_(average)
             average.copy_(own)
+
+
+class StartingWeights:
+    """The weights as they are now. Mixed into the trained ones, they keep most of what the model knew."""
+
+    def __init__(self, model: nn.Module, share: float) -> None:
+        self._parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self._weights, self._share = [parameter.detach().clone() for parameter in self._parameters], share
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """The model has the mixture inside the block, and its own weights again after it."""
+        own = [parameter.detach().clone() for parameter in self._parameters]
+        for parameter, start in zip(self._parameters, self._weights, strict=True):
+            parameter.detach().lerp_(start, self._share)
+        try:
+            yield
+        finally:
+            for parameter, weights in zip(self._parameters, own, strict=True):
+                parameter.detach().copy_(weights)

@@ -2,10 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,22 +20,30 @@ from charas_fast.inference.metrics import Scores, warn_if_untaught
 from charas_fast.training.folder import RunFolder, RunRecord
 from charas_fast.training.recipe import Recipe, choose_recipe
 from charas_fast.training.sources import list_sources, named_sets, read_held_out, read_training
+from charas_fast.training.starting import StartingModel
 
 if TYPE_CHECKING:
     from charas_fast.training.preparation import Data
 
 logger = logging.getLogger(__name__)
 
+_PARTS = {"valid": "the validation data", "test": "the test data"}
+
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """A finished run. `valid` and `test` are the kept epoch's scores, such as `accuracy`, `macro_f1` and `span_f1`."""
+    """A finished run. `valid` and `test` are the kept epoch's scores, such as `accuracy`, `macro_f1` and `span_f1`.
+
+    With `start_from`, `valid_before` and `test_before` are that model's scores on the same examples.
+    """
 
     folder: Path
     epoch: int
     epochs: int
     valid: Scores
     test: Scores | None
+    valid_before: Scores | None = None
+    test_before: Scores | None = None
 
 
 def train(
@@ -44,6 +51,7 @@ def train(
     out: str | os.PathLike[str],
     *,
     recipe: str = "default",
+    start_from: str | os.PathLike[str] | None = None,
     valid: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Example] | None = None,
     test: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Example] | None = None,
     no_test: bool = False,
@@ -65,6 +73,8 @@ def train(
         data: a file or a named set, a list of them, or a list of examples.
         out: the folder for the model.
         recipe: the settings to start from, "default", "paper-head" or "paper".
+        start_from: "general" or a saved model, to teach further. The new model keeps its labels and its form, the
+            defaults are those for a few corrections, and the last epoch is kept.
         valid: validation data, in any of those forms; by default, texts held out of `data`.
         test: data to score once, at the end; by default the test parts of the named sets in `data`.
         no_test: leave the named sets' test parts alone.
@@ -91,11 +101,15 @@ def train(
     valids = None if valid is None else list_sources(valid, "valid")
     tests = list_sources(test, "test") if test is not None else [] if no_test else named_sets(sources)
     folder = RunFolder(Path(out))
+    start = None if start_from is None else StartingModel.read(start_from, folder.path)
     with folder.claim(overwrite=overwrite, resume=resume) if is_main_process() else nullcontext():
         earlier = folder.read_record() if resume else None
         if resume and earlier is None:
             logger.info("There is no run to resume in %s, so one starts.", out)
-        chosen = choose_recipe(recipe, settings, {} if earlier is None else earlier["settings"])
+        resumed = {} if earlier is None else earlier["settings"]
+        if start is None and resumed.get("start_from") is not None:
+            start = StartingModel.read(resumed["start_from"], folder.path)
+        chosen = (start.recipe if start else choose_recipe)(recipe, settings, resumed)
         check_not_input(folder.path, [chosen.encoder])
         options = ReadOptions(
             columns or {},
@@ -116,7 +130,7 @@ def train(
         from charas_fast.training.preparation import prepare_data
         from charas_fast.training.process_state import restoring_process_state
 
-        prepared = prepare_data(chosen, examples, valid_examples, test_examples, skip=skip_bad_rows)
+        prepared = prepare_data(chosen, examples, valid_examples, test_examples, skip=skip_bad_rows, start=start)
         with restoring_process_state(), without_weight_bars():
             record = _run(chosen, folder, earlier, " + ".join(Path(name_of(s)).name for s in sources), prepared)
     return None if record is None else _result(record, folder.path)
@@ -141,27 +155,38 @@ def _run(recipe: Recipe, folder: RunFolder, earlier: RunRecord | None, source: s
                 raise InputError(f"the run in {folder.path} has finished; `charas-fast evaluate` scores other data")
             logger.info("The run in %s had already finished.", folder.path)
             return earlier if accelerator.is_main_process else None
-    record = run.fit(recipe, accelerator, data, folder, resume=earlier is not None)
+    # A few held-out corrections are too few to choose an epoch by, and a choice would flatter their scores.
+    keep_last = recipe.start_from is not None
+    record = run.fit(recipe, accelerator, data, folder, resume=earlier is not None, keep_last=keep_last)
     accelerator.end_training()
     accelerator.free_memory()
     if not accelerator.is_main_process:
         return None
     # The test scores come from the saved files, so that they are the ones `evaluate` gives.
-    load = partial(Predictor.load, folder.path, engine="torch", device=recipe.device)
-    scores = score_examples(load(), test, "the test data") if test else None
-    record = {
-        "source": source,
-        "task": data.task,
-        "test": scores and scores.to_dict(),
-        "test_sha256": test_hash,
-    } | record
+    parts = {"test": test} if recipe.start_from is None else {"valid": data.valid, "test": test}
+    scores = _scored(folder.path, parts, recipe.device)
+    if recipe.start_from is not None:
+        scores["before"] = _scored(recipe.start_from, parts, recipe.device)
+    record = {"source": source, "task": data.task, **scores, "test_sha256": test_hash} | record
     folder.write(lambda staging: write_summary_files(record, staging))
     folder.finish()
     return record
 
 
+def _scored(model: str | Path, parts: Mapping[str, Sequence[Example]], device: str | None) -> RunRecord:
+    """Each part's scores, or None for an empty one."""
+    scores: RunRecord = dict.fromkeys(parts)
+    if any(parts.values()):
+        predictor = Predictor.load(model, engine="torch", device=device)
+        for name in (name for name in parts if parts[name]):
+            scores[name] = score_examples(predictor, parts[name], _PARTS[name]).to_dict()
+    return scores
+
+
 def _result(record: RunRecord, folder: Path) -> TrainingResult:
-    epoch, test = record["kept_epoch"], record["test"]
-    valid = Scores.from_dict(record["epochs"][epoch - 1]["valid"])
-    warn_if_untaught(valid, "the validation data")
-    return TrainingResult(folder, epoch, len(record["epochs"]), valid, test and Scores.from_dict(test))
+    epoch, before = record["kept_epoch"], record.get("before", {})
+    valid = Scores.from_dict(record.get("valid") or record["epochs"][epoch - 1]["valid"])
+    if not before:  # Otherwise `score_examples` has warned.
+        warn_if_untaught(valid, _PARTS["valid"])
+    others = (saved and Scores.from_dict(saved) for saved in (record["test"], before.get("valid"), before.get("test")))
+    return TrainingResult(folder, epoch, len(record["epochs"]), valid, *others)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NoReturn
@@ -24,7 +24,7 @@ from charas_fast.text.opinions import Links, likeliest_links
 from charas_fast.text.plans import Plan, distinct_rows
 from charas_fast.text.spans import likeliest_tags, spans_of
 from charas_fast.text.template import Pieces
-from charas_fast.training.averaging import WeightAverage
+from charas_fast.training.averaging import StartingWeights, WeightAverage
 from charas_fast.training.batches import Batches, ProcessBatch
 from charas_fast.training.cpu_layers import use_cpu_layers
 from charas_fast.training.frozen import FrozenWords
@@ -56,6 +56,7 @@ class Loop:
         self._processor = model.processor()
         reach = recipe.average_epochs * steps / recipe.epochs
         self._average = WeightAverage(model, reach) if reach else None
+        self._start = StartingWeights(model, recipe.start_share) if recipe.start_share else None
         self._losses: list[float] = []
         self._unread: list[Tensor] = []
 
@@ -89,9 +90,13 @@ class Loop:
             self._unread = []
         return self._losses
 
-    def final_weights(self) -> AbstractContextManager[None]:
-        """Inside the block the model has the weights to validate and save: their average, if one is kept."""
-        return self._average.applied() if self._average else nullcontext()
+    @contextmanager
+    def final_weights(self) -> Iterator[None]:
+        """Inside the block the model has the weights to validate and save: averaged, if the recipe says so."""
+        with ExitStack() as stack:
+            for average in filter(None, (self._average, self._start)):
+                stack.enter_context(average.applied())
+            yield
 
     @torch.no_grad()
     def validate(self, batches: Batches) -> Scores:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from charas_fast.inference.metrics import HEADLINE
+from charas_fast.ready import is_ready
 from charas_fast.terminal import defuse
 from charas_fast.training.folder import write_record
 
@@ -29,8 +30,8 @@ tags: [charas-cbert, sentiment-analysis]
 
 # CharAs-CBert
 
-Trained with charas-fast {version} on {examples} examples from {source}, over the encoder {encoder}. It judges {task},
-with the labels {labels}. Epoch {kept} of {epochs} was kept, as the best on validation data; the seed was {seed}.
+Trained with charas-fast {version} on {examples} examples from {source}, {base} {encoder}. It judges {task},
+with the labels {labels}. Epoch {kept} of {epochs} was kept{why}; the seed was {seed}.
 
 {scores}
 
@@ -54,7 +55,8 @@ _TASKS = {
 
 
 def write_summary_files(record: dict[str, Any], folder: Path) -> None:
-    parts = {"validation": record["epochs"][record["kept_epoch"] - 1]["valid"], "test": record["test"]}
+    valid = record.get("valid") or record["epochs"][record["kept_epoch"] - 1]["valid"]
+    parts = {"validation": valid, "test": record["test"]}
     parts = {name: scores for name, scores in parts.items() if scores}
     write_record(record, folder)
     (folder / "README.md").write_text(_card(record, parts), encoding="utf-8")
@@ -72,17 +74,22 @@ def write_summary_files(record: dict[str, Any], folder: Path) -> None:
 
 def _card(record: dict[str, Any], parts: dict[str, Any]) -> str:
     settings = record["settings"]
-    is_local = Path(settings["encoder"]).is_dir()
+    base, before = settings.get("start_from") or settings["encoder"], record.get("before", {})
+    is_local = Path(base).is_dir() or is_ready(base)
+    earlier = {"validation, before": before.get("valid"), "test, before": before.get("test")}
+    parts = parts | {name: scores for name, scores in earlier.items() if scores}
     task, call = _TASKS["finding" if settings["find_aspects"] else record["task"]]
     shown = [key for key in HEADLINE if all(key in part for part in parts.values())]
     table: list[list[object]] = [["data", "examples", *map(HEADLINE.get, shown)], ["---", *["--:"] * (1 + len(shown))]]
     table += [[name, part["examples"], *(f"{part[key]:.1%}" for key in shown)] for name, part in parts.items()]
     return _CARD.format(
-        base_model="" if is_local else f"base_model: {json.dumps(settings['encoder'])}\n",
+        base_model="" if is_local else f"base_model: {json.dumps(base)}\n",
         version=record["charas_fast"],
         examples=record["data"]["train"],
         source=_code(record["source"]),
-        encoder=_code(Path(settings["encoder"]).name if is_local else settings["encoder"]),
+        base="starting from the model" if settings.get("start_from") else "over the encoder",
+        encoder=_code(Path(base).name if is_local else base),
+        why="" if before else ", as the best on validation data",
         task=task,
         labels=", ".join(map(_code, parts["validation"]["per_class"])),
         kept=record["kept_epoch"],

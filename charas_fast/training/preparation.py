@@ -26,25 +26,13 @@ from charas_fast.text.constructions import read_constructions, shipped_construct
 from charas_fast.text.sentences import narrowed, split_sentences
 from charas_fast.text.settings import default_pairing
 from charas_fast.training.process_state import DEVICE_VARIABLE
-from charas_fast.training.recipe import FOCAL_SHARES, Recipe
+from charas_fast.training.recipe import FOCAL_SHARES, MODEL_SETTINGS, Recipe
 from charas_fast.training.splits import apart_from, deal_out, hold_out
+from charas_fast.training.starting import StartingModel
 
 logger = logging.getLogger(__name__)
 
 _SENTENCE_SHARE = 0.9  # Laptop and Restaurant have 0.99, Twitter 0.4.
-_MODEL_SETTINGS = (
-    "tagger",
-    "head_size",
-    "attention",
-    "recurrence",
-    "characters",
-    "birm_layers",
-    "graph_layers",
-    "dropout",
-    "fusion",
-    "readout",
-    "quiet_start",
-)
 
 
 @dataclass(frozen=True)
@@ -86,25 +74,42 @@ def make_accelerator(recipe: Recipe) -> Accelerator:
 
 
 def prepare_data(
-    recipe: Recipe, examples: Sequence[Example], valid: Sequence[Example] | None, test: Sequence[Example], *, skip: bool
+    recipe: Recipe,
+    examples: Sequence[Example],
+    valid: Sequence[Example] | None,
+    test: Sequence[Example],
+    *,
+    skip: bool,
+    start: StartingModel | None = None,
 ) -> Data:
-    """Split the data and check it. `test` is checked too, so that a fault in it shows before the work, not after."""
-    task = common_task(_labelled(examples, "the training data"), "the training data")
+    """Split the data and check it. `test` is checked too, so that a fault in it shows before the work, not after.
+
+    The labels and the way of reading are those of `start`, or else the data's.
+    """
+    labelled = _labelled(examples, "the training data")
+    task = common_task(labelled, "the training data")
+    if start:
+        check_task(labelled[0], start.task)
+        check_labels(labelled, start.labels, "the training data")
     if recipe.find_aspects and task != "aspect":
         cause = f"learns from aspects, and the training data labels each whole {task}"
         raise InputError(f"{argument('find_aspects', True)} {cause}")
     pairing = "span" if recipe.find_aspects else recipe.pairing or _pairing_for(task, [*examples, *(valid or ())])
     examples = answerable(examples, pairing, "the training data", skip=skip)
     test = answerable(test, pairing, "the test data", skip=skip)
-    labels = sorted({str(example.label) for example in _labelled(examples, "the training data")})
+    taught = {str(example.label) for example in _labelled(examples, "the training data")}
+    labels = start.labels if start else sorted(taught)
     if len(labels) < 2:
         raise InputError(f"every training example has the label {quote(labels[0])}; a classifier needs at least two")
-    by_sentence = task == "aspect" and _are_sentences({example.text for example in examples})
+    by_sentence = start.by_sentence if start else task == "aspect" and _are_sentences({e.text for e in examples})
+    is_cut = start is not None and by_sentence
     if valid is None:
         examples, valid = _split(examples, recipe)
     else:
         valid = _without_training_texts(answerable(valid, pairing, "the validation data", skip=skip), examples)
-        valid = _in_sentences(valid, with_empty=recipe.find_aspects) if by_sentence else valid
+        valid = _in_sentences(valid, with_empty=recipe.find_aspects) if by_sentence and not is_cut else valid
+    if is_cut:
+        examples, valid = (_in_sentences(part, with_empty=recipe.find_aspects) for part in (examples, valid))
     for name, part in (("the validation data", valid), ("the test data", test)):
         others = part and _labelled(part, name)
         check_labels(others, labels, name)
@@ -112,7 +117,7 @@ def prepare_data(
             check_task(example, task)
 
     counts = Counter(example.label for example in examples)
-    for label in sorted(set(labels) - {str(example.label) for example in valid}):
+    for label in sorted(taught - {str(example.label) for example in valid}):
         message = "the label %s is too rare to validate on: none of its %d examples is among the %d for validation"
         logger.warning(message, quote(label), counts[label], len(valid))
     if shared := len(test) - len(apart_from(test, [*examples, *valid])):
@@ -136,11 +141,22 @@ def class_weights(recipe: Recipe, data: Data) -> list[float] | None:
 
 
 def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
+    if recipe.start_from is None:
+        model = _new_model(recipe, data)
+    else:
+        model = CharAsCBert.from_pretrained(recipe.start_from, dtype=torch.float32)
+    processor = model.processor()
+    for example in data.test:
+        processor.planner.plan(example)
+    return model
+
+
+def _new_model(recipe: Recipe, data: Data) -> CharAsCBert:
     if read_config(recipe.encoder)["model_type"] == MODEL_TYPE:
-        advice = f"{argument('encoder')} takes a bare encoder, such as BERT"
+        advice = f"{argument('encoder')} takes a bare encoder, such as BERT; {argument('start_from')} takes this"
         raise InputError(f"{recipe.encoder} is a trained CharAs-CBert; {advice}")
     labels, path = data.labels, recipe.constructions
-    model = CharAsCBert.from_pretrained(
+    return CharAsCBert.from_pretrained(
         recipe.encoder,
         dtype=torch.float32,
         id2label=dict(enumerate(labels)),
@@ -154,12 +170,8 @@ def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
         reads_emoji=recipe.read_emoji,
         pairing=data.pairing,
         constructions=shipped_constructions() if path is None else read_constructions(path),
-        **{name: getattr(recipe, name) for name in _MODEL_SETTINGS},
+        **{name: getattr(recipe, name) for name in MODEL_SETTINGS},
     )
-    processor = model.processor()
-    for example in data.test:
-        processor.planner.plan(example)
-    return model
 
 
 def _labelled(examples: Sequence[Example], source: str) -> list[Example]:

@@ -35,6 +35,21 @@ RECIPES: dict[str, dict[str, Any]] = {
     | PAPER_FORM,
 }
 
+# The settings that a model saves under the same names.
+MODEL_SETTINGS = (
+    "tagger",
+    "head_size",
+    "attention",
+    "recurrence",
+    "characters",
+    "birm_layers",
+    "graph_layers",
+    "dropout",
+    "fusion",
+    "readout",
+    "quiet_start",
+)
+
 _LEAST_WHOLE_NUMBERS = {"epochs": 1, "batch_size": 1, "cycles": 1, "birm_layers": 1, "graph_layers": 1, "seed": 0}
 _KINDS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
 
@@ -82,6 +97,9 @@ class Recipe:
     batch_pieces: int | None = 4096  # None: no bound
     freeze_embeddings: bool = False
 
+    start_from: str | None = None  # a saved model; None: a new head on `encoder`
+    start_share: float = 0.0  # of its weights in those that are saved
+
     def __post_init__(self) -> None:
         for field in fields(self):
             _check_kind(field.name, getattr(self, field.name), get_args(field.type) or (field.type,))
@@ -111,6 +129,10 @@ class Recipe:
             raise InputError(f"the validation share must lie between 0 and 1, got {self.valid_share}")
         if not 0 <= self.average_epochs < math.inf:
             raise InputError(f"the number of epochs to average over must be 0 or more, got {self.average_epochs}")
+        if not 0 <= self.start_share < 1:
+            raise InputError(f"{argument('start_share')} must be 0 or more and below 1, got {self.start_share}")
+        if self.start_share and self.start_from is None:
+            raise InputError(f"{argument('start_share')} needs {argument('start_from')}")
         if self.find_aspects and self.pairing not in (None, "span"):
             raise InputError(f'{argument("find_aspects", True)} needs the pairing "span", got {self.pairing!r}')
 

@@ -1,5 +1,6 @@
 """One training run: from labelled examples to a saved model, by way of checkpoints that it can resume from."""
 
+import hashlib
 import logging
 import math
 import pickle
@@ -64,11 +65,19 @@ def fit(
     *,
     resume: bool,
     build: Callable[[Recipe, Data], CharAsCBert] = make_model,
+    keep_last: bool = False,
 ) -> RunRecord:
-    """Train, saving each epoch that is the best so far on validation data. The test data is not scored here."""
+    """Train, saving each epoch that is the best so far on validation data, or with `keep_last`, every epoch.
+
+    The test data is not scored here.
+    """
     record = describe(recipe, data, accelerator)
     make_repeatable(recipe.seed, accelerator.device)
     model = build(recipe, data)
+    if recipe.start_from is not None:
+        record["start_sha256"] = _hash_of(model)
+        if resume and (folder.read_record() or {}).get("start_sha256") != record["start_sha256"]:
+            raise InputError(f"cannot resume the run in {folder.path}: {recipe.start_from} has changed since it began")
     processor = model.processor()
     how = processor, model.config, recipe.batch_size, recipe.batch_pieces
     batches, valid_batches = Batches(data.train, *how, recipe.seed, _rewording(recipe, data)), Batches(data.valid, *how)
@@ -81,7 +90,7 @@ def fit(
     loop = Loop(model, recipe, accelerator, recipe.epochs * len(batches), [*batches.plans, *valid_batches.plans])
     checkpoints = _Checkpoints(folder, loop, accelerator)
     epochs = checkpoints.restore() if resume else []
-    best = _highest if resume and _is_format_1(folder.read_record()) else _best
+    best = len if keep_last else _highest if resume and _is_format_1(folder.read_record()) else _best
     if not resume and accelerator.is_main_process:
         folder.begin(record)
 
@@ -141,6 +150,13 @@ class _Checkpoints:
         if self._accelerator.is_main_process:
             self._folder.write(lambda staging: torch.save(state, staging / file.name), into=file.parent)
         self._saved_at = time.monotonic()
+
+
+def _hash_of(model: CharAsCBert) -> str:
+    digest = hashlib.sha256()
+    for weights in model.parameters():
+        digest.update(weights.detach().cpu().numpy().tobytes())
+    return digest.hexdigest()
 
 
 def _rewording(recipe: Recipe, data: Data) -> Rewording | None:

@@ -1,0 +1,75 @@
+"""The saved model that a run starts from, and the settings that it fixes. It imports no torch."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from charas_fast.arguments import argument
+from charas_fast.data.destinations import check_not_input
+from charas_fast.engines.choice import read_settings
+from charas_fast.engines.int8.form import is_form
+from charas_fast.errors import InputError
+from charas_fast.ready import resolve
+from charas_fast.text.settings import default_pairing
+from charas_fast.training.recipe import FOCAL_SHARES, MODEL_SETTINGS, PAPER_FORM, Recipe, choose_recipe
+
+# Chosen on validation data; docs/corrections.md has what they give.
+QUICK: dict[str, Any] = {
+    "epochs": 4,
+    "batch_size": 16,
+    "batch_pieces": 1024,
+    "learning_rate": 3e-4,
+    "start_share": 0.4,
+    "valid_share": 0.15,
+    "freeze_embeddings": True,
+}
+
+
+@dataclass(frozen=True)
+class StartingModel:
+    name: str
+    labels: list[str]
+    task: str | None
+    by_sentence: bool
+    settings: dict[str, Any]  # those of `Recipe` that a run cannot change
+
+    @classmethod
+    def read(cls, model: str | os.PathLike[str], out: Path) -> "StartingModel":
+        """Refuses a model that cannot learn, or that lies in `out`."""
+        if not isinstance(model, str | os.PathLike):
+            raise InputError(f"{argument('start_from')} takes a model's folder or name, not {type(model).__name__}")
+        if is_form(Path(model)):
+            raise InputError(f"{model} is an exported int8 model, which cannot learn; start from its original")
+        config = read_settings(model)
+        check_not_input(out, [resolve(model)])
+        name = os.fspath(model)
+        labels = [str(config["id2label"][number]) for number in sorted(config["id2label"], key=int)]
+        return cls(name, labels, config.get("task"), bool(config.get("by_sentence")), _settings(name, config))
+
+    def recipe(self, preset: str, given: Mapping[str, Any], resumed: Mapping[str, Any]) -> Recipe:
+        """As `choose_recipe`, with the quick defaults and this model's form."""
+        if preset != "default":
+            raise InputError(f"give {argument('recipe')} or {argument('start_from')}, not both")
+        for name, own in self.settings.items():
+            if given.get(name, own) != own:
+                cause = f"{argument(name)} cannot change with {argument('start_from')}"
+                raise InputError(f"{cause}: the new model keeps the form of {self.name}")
+        return choose_recipe(preset, {**({} if resumed else QUICK), **given, **self.settings}, resumed)
+
+
+def _settings(name: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    predated = PAPER_FORM if config.get("format_version", 1) == 1 else {}
+    saved = {key: value for key, value in [*predated.items(), *config.items()] if value is not None}
+    losses = {share: loss for loss, share in FOCAL_SHARES.items()}
+    return {key: saved[key] for key in MODEL_SETTINGS if key in saved} | {
+        "start_from": name,
+        "encoder": name,
+        "pairing": saved.get("pairing", default_pairing(has_places=False)),
+        "find_aspects": bool(saved.get("finds_aspects")),
+        "read_emoji": bool(saved.get("reads_emoji")),
+        "constructions": None,
+        "class_weights": "class_weights" in saved,
+        "loss": losses.get(saved.get("focal_alpha", 0.5), "mixed"),
+    }
