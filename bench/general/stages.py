@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
 from huggingface_hub import snapshot_download
 
 from bench.corpora import read_corpus
 from bench.general.mixture import TRAINING_DOMAINS, Mixture
-from charas_fast import CharAsCBert
 from charas_fast.training import run
 from charas_fast.training.folder import RunFolder
 from charas_fast.training.model_card import write_summary_files
-from charas_fast.training.preparation import make_accelerator, make_model, prepare_data
+from charas_fast.training.preparation import make_accelerator, prepare_data
 from charas_fast.training.recipe import Recipe
 
 ENCODER, REVISION = "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52"
@@ -48,14 +45,10 @@ def train_stage(mixture: Mixture, recipe: Recipe, out: Path, start: Path | None)
         if earlier and "kept_epoch" in earlier:
             return
         encoder = snapshot_download(ENCODER, revision=REVISION, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-        recipe = replace(recipe, encoder=encoder)
+        recipe = replace(recipe, encoder=encoder, start_from=str(start) if start else None)
         valid = [example for domain in TRAINING_DOMAINS for example in read_corpus(f"dmaste/{domain}/dev.txt")]
         data = replace(prepare_data(recipe, mixture.examples(recipe.seed), valid, [], skip=False), by_sentence=False)
-
-        def build(*_: Any) -> CharAsCBert:
-            return CharAsCBert.from_pretrained(start, dtype=torch.float32) if start else make_model(recipe, data)
-
-        record = run.fit(recipe, make_accelerator(recipe), data, folder, resume=earlier is not None, build=build)
+        record = run.fit(recipe, make_accelerator(recipe), data, folder, resume=earlier is not None)
         record |= {"source": "the mixture", "task": data.task, "test": None}
         folder.write(lambda staging: write_summary_files(record, staging))
         folder.finish()

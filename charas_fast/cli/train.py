@@ -1,6 +1,7 @@
 """`charas-fast train`."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,10 +9,15 @@ from typing import Annotated, Literal
 import typer
 
 from charas_fast.cli import options
-from charas_fast.cli.output import show_scores, to_json, write_lines
+from charas_fast.cli.output import printing, show_scores, to_json, write_lines
+from charas_fast.inference.metrics import HEADLINE, Scores
 from charas_fast.terminal import defuse
 from charas_fast.training import job
 from charas_fast.training.recipe import Recipe
+from charas_fast.training.starting import QUICK
+
+_COMPARED = HEADLINE | {"span_label_f1": "span and label F1", "triplet_f1": "triplet F1"}
+_FEW_EXAMPLES = 300
 
 
 def train(
@@ -22,6 +28,17 @@ def train(
         Literal["default", "paper-head", "paper"],
         typer.Option("--recipe", help="Settings to start from; other options change them."),
     ] = "default",
+    start_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="general or a saved model, to teach further. It keeps its labels and form, and has its own defaults.",
+        ),
+    ] = None,
+    start_share: Annotated[
+        float | None,
+        typer.Option(help=f"That model's share in the saved weights; by default {QUICK['start_share']}."),
+    ] = None,
     encoder: Annotated[str, typer.Option(help="A Hugging Face name, or a folder.")] = Recipe.encoder,
     epochs: Annotated[int, typer.Option(min=1, help="The best of them on validation data is kept.")] = Recipe.epochs,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="Fixes the split, weights and order.")] = Recipe.seed,
@@ -131,11 +148,43 @@ def train(
 def _show(result: job.TrainingResult, *, as_json: bool) -> None:
     valid, test = result.valid, result.test
     if as_json:
-        parts = {"valid": valid.to_dict(), "test": test and test.to_dict()}
+        parts: dict[str, object] = {"valid": valid.to_dict(), "test": test and test.to_dict()}
+        if result.valid_before:
+            before = {
+                "valid": result.valid_before.to_dict(),
+                "test": result.test_before and result.test_before.to_dict(),
+            }
+            parts |= {"before": before, "topics": result.topics and str(result.topics)}
         write_lines([to_json({"model": str(result.folder), "epoch": result.epoch, **parts})])
+        return
+    if result.valid_before:
+        _show_change(result)
         return
     print(defuse(f"Saved epoch {result.epoch} of {result.epochs}, the best on validation data, in {result.folder}"))
     for title, scores in (("Validation", valid), ("Test", test)):
         if scores:
             print()
             show_scores(title, scores)
+
+
+@printing()
+def _show_change(result: job.TrainingResult) -> None:
+    print(defuse(f"Saved the new model in {result.folder}"))
+    if result.topics:
+        print(defuse(f"Its topics are in a file: pass {options.as_flag('topics', result.topics)}"))
+    for title, before, after in (
+        ("Held out", result.valid_before, result.valid),
+        ("Test", result.test_before, result.test),
+    ):
+        if before and after:
+            print("", *_compared(title, before, after), sep="\n")
+    if result.valid.examples < _FEW_EXAMPLES:
+        print("\nOn so few held-out rows, a change of several points may be chance.")
+
+
+def _compared(title: str, before: Scores, after: Scores) -> Iterator[str]:
+    yield f"{f'{title}, {after.examples} rows':<24}{'before':>8}{'after':>8}{'change':>8}"
+    for key, name in _COMPARED.items():
+        if (old := getattr(before, key)) is not None:
+            new = getattr(after, key)
+            yield f"{name:<24}{old:>8.1%}{new:>8.1%}{100 * (new - old):>+8.1f}"

@@ -17,6 +17,8 @@ from charas_fast.errors import InputError
 from charas_fast.inference import Predictor
 from charas_fast.inference.evaluation import score_examples
 from charas_fast.inference.metrics import Scores, warn_if_untaught
+from charas_fast.inference.topic_proposal import write_topics
+from charas_fast.training.corrected_topics import TOPICS_FILE, corrected_topics
 from charas_fast.training.folder import RunFolder, RunRecord
 from charas_fast.training.recipe import Recipe, choose_recipe
 from charas_fast.training.sources import list_sources, named_sets, read_held_out, read_training
@@ -34,7 +36,8 @@ _PARTS = {"valid": "the validation data", "test": "the test data"}
 class TrainingResult:
     """A finished run. `valid` and `test` are the kept epoch's scores, such as `accuracy`, `macro_f1` and `span_f1`.
 
-    With `start_from`, `valid_before` and `test_before` are that model's scores on the same examples.
+    With `start_from`, `valid_before` and `test_before` are that model's scores on the same examples, and `topics` is
+    the file of the topics that the corrections gave, if any.
     """
 
     folder: Path
@@ -44,6 +47,7 @@ class TrainingResult:
     test: Scores | None
     valid_before: Scores | None = None
     test_before: Scores | None = None
+    topics: Path | None = None
 
 
 def train(
@@ -121,7 +125,8 @@ def train(
             for_finding=chosen.find_aspects,
             layout=layout,
         )
-        examples = read_training(sources, options)
+        examples = read_training(sources, options, are_corrections=start is not None)
+        topics = corrected_topics(examples, start.name) if start else {}
         valid_examples = None if valids is None else read_held_out(valids, options)
         test_examples = read_held_out(tests, options)
 
@@ -132,7 +137,8 @@ def train(
 
         prepared = prepare_data(chosen, examples, valid_examples, test_examples, skip=skip_bad_rows, start=start)
         with restoring_process_state(), without_weight_bars():
-            record = _run(chosen, folder, earlier, " + ".join(Path(name_of(s)).name for s in sources), prepared)
+            source = " + ".join(Path(name_of(source)).name for source in sources)
+            record = _run(chosen, folder, earlier, source, prepared, topics)
     return None if record is None else _result(record, folder.path)
 
 
@@ -141,7 +147,14 @@ def is_main_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def _run(recipe: Recipe, folder: RunFolder, earlier: RunRecord | None, source: str, data: "Data") -> RunRecord | None:
+def _run(
+    recipe: Recipe,
+    folder: RunFolder,
+    earlier: RunRecord | None,
+    source: str,
+    data: "Data",
+    topics: Mapping[str, list[str]],
+) -> RunRecord | None:
     """Train, test, and write the model card. Returns the run's record, in the main process."""
     from charas_fast.training import preparation, run
     from charas_fast.training.model_card import write_summary_files
@@ -168,6 +181,9 @@ def _run(recipe: Recipe, folder: RunFolder, earlier: RunRecord | None, source: s
     if recipe.start_from is not None:
         scores["before"] = _scored(recipe.start_from, parts, recipe.device)
     record = {"source": source, "task": data.task, **scores, "test_sha256": test_hash} | record
+    if topics:
+        record["topics"] = TOPICS_FILE
+        folder.write(lambda staging: write_topics(topics, staging / TOPICS_FILE))
     folder.write(lambda staging: write_summary_files(record, staging))
     folder.finish()
     return record
@@ -188,5 +204,7 @@ def _result(record: RunRecord, folder: Path) -> TrainingResult:
     valid = Scores.from_dict(record.get("valid") or record["epochs"][epoch - 1]["valid"])
     if not before:  # Otherwise `score_examples` has warned.
         warn_if_untaught(valid, _PARTS["valid"])
-    others = (saved and Scores.from_dict(saved) for saved in (record["test"], before.get("valid"), before.get("test")))
-    return TrainingResult(folder, epoch, len(record["epochs"]), valid, *others)
+    saved = record["test"], before.get("valid"), before.get("test")
+    test, valid_before, test_before = (scores and Scores.from_dict(scores) for scores in saved)
+    topics = folder / record["topics"] if "topics" in record else None
+    return TrainingResult(folder, epoch, len(record["epochs"]), valid, test, valid_before, test_before, topics)

@@ -13,6 +13,7 @@ from charas_fast.data.labels import check_classes, check_same_classes
 from charas_fast.data.named import NAMES
 from charas_fast.data.options import ReadOptions
 from charas_fast.errors import InputError
+from charas_fast.training.corrected_topics import with_topic_column
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +40,10 @@ def named_sets(sources: Iterable[DataSource]) -> list[DataSource]:
     return [source for source in sources if isinstance(source, str) and source in NAMES]
 
 
-def read_training(sources: Sequence[DataSource], options: ReadOptions) -> list[Example]:
+def read_training(sources: Sequence[DataSource], options: ReadOptions, *, are_corrections: bool) -> list[Example]:
+    """Corrections may have topics, and their labels are for the model that they correct to check."""
+    if are_corrections:
+        return [e for source in sources for e in read_all(source, with_topic_column(source, options), "train")]
     if options.for_finding and "twitter" in named_sets(sources):
         logger.warning("twitter marks one target in a text, so it teaches that every other aspect is none")
     parts = {name_of(source): read_all(source, options, "train") for source in sources}

@@ -1,0 +1,49 @@
+"""`charas-fast review`."""
+
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from charas_fast.cli import options
+from charas_fast.cli.loading import load_predictor
+from charas_fast.cli.output import write_lines
+from charas_fast.data.options import ReadOptions
+from charas_fast.inference.reviewing import write_review
+from charas_fast.terminal import defuse
+
+
+def review(
+    model: options.Model,
+    data: Annotated[str, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} (its test part).")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .xlsx to write.")],
+    reviews: Annotated[int, typer.Option(min=1, help="How many reviews to write.")] = 100,
+    topics: options.Topics = None,
+    overwrite: options.Overwrite = False,
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
+    layout: options.Layout = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    engine: options.Engine = None,
+    batch_size: options.BatchSize = 64,
+    precision: options.Precision = "fp32",
+    device: options.Device = None,
+) -> None:
+    """Write the reviews that are most worth checking to a workbook, to mend and give to `train --start-from`."""
+    written = write_review(
+        partial(load_predictor, model, device, batch_size, precision, engine=engine),
+        data,
+        ReadOptions(**options.read_options(columns, sheet=sheet, layout=layout), skip_bad_rows=skip_bad_rows),
+        out,
+        reviews=reviews,
+        topics=topics,
+        overwrite=overwrite,
+    )
+    lines = [
+        f"Wrote {written.reviews:,} of {written.candidates:,} reviews, in {written.rows:,} rows, to {out}",
+        "Mend them, delete those that you did not check, and then:",
+        f"  {shlex.join(['charas-fast', 'train', str(out), '--start-from', model, '--out', 'runs/mine'])}",
+    ]
+    write_lines(map(defuse, lines))
