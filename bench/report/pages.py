@@ -8,7 +8,15 @@ from typing import Any
 
 from bench.accuracy.experiment import load_runs
 from bench.records import RESULTS
-from bench.report import accuracy_tables, api_reference, engine_tables, opinion_tables, review_tables, speed_tables
+from bench.report import (
+    accuracy_tables,
+    api_reference,
+    correction_tables,
+    engine_tables,
+    opinion_tables,
+    review_tables,
+    speed_tables,
+)
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "charas_fast/ready/general/README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -76,6 +84,7 @@ def load_blocks() -> Blocks:
         "general_headline": lambda: opinion_tables.general(in_brief=True),
         "general_scores": lambda: opinion_tables.general(in_brief=False),
         "general_time": opinion_tables.general_time,
+        "corrections": correction_tables.corrections,
         "reworded": opinion_tables.reworded,
         "triplets": opinion_tables.triplets,
         "accuracy_headline": lambda: accuracy_tables.headline(runs),

@@ -17,10 +17,11 @@ from charas_fast.training.recipe import FOCAL_SHARES, MODEL_SETTINGS, PAPER_FORM
 
 # Chosen on validation data; docs/corrections.md has what they give.
 QUICK: dict[str, Any] = {
-    "epochs": 4,
+    "epochs": 3,
     "batch_size": 16,
     "batch_pieces": 1024,
-    "learning_rate": 3e-4,
+    "join_share": 0.0,
+    "reverse_share": 0.0,
     "start_share": 0.4,
     "valid_share": 0.15,
     "freeze_embeddings": True,
