@@ -16,6 +16,7 @@ from bench.report import (
     opinion_tables,
     review_tables,
     speed_tables,
+    topic_tables,
 )
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -87,6 +88,9 @@ def load_blocks() -> Blocks:
         "corrections": correction_tables.corrections,
         "reworded": opinion_tables.reworded,
         "triplets": opinion_tables.triplets,
+        "topics_lounge": topic_tables.lounge,
+        "topics_hotels": topic_tables.hotels,
+        "topics_cost": topic_tables.cost,
         "accuracy_headline": lambda: accuracy_tables.headline(runs),
         "accuracy_published": lambda: accuracy_tables.published(runs),
         "accuracy_hardware": lambda: accuracy_tables.hardware(runs),
