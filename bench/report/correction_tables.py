@@ -15,9 +15,10 @@ def corrections() -> str:
         for name, before in result["before"].items()
     ]
     machine, seconds = result["machine"], result["seconds"]
+    threads = f"{machine['threads']} thread" + "s" * (machine["threads"] > 1)
     cost = (
         f"Learning from the {result['reviews']} reviews ({result['rows']} rows) took {seconds['wall']} s, of which "
-        f"{seconds['cpu']} s were CPU time, on {machine['threads']} thread(s) of {machine['name']}, "
+        f"{seconds['cpu']} s were CPU time, on {threads} of {machine['name']}, "
         f"in {result['precision']}. It is one run, with seed {result['seed']}."
     )
     return f"{table(['test reviews', *_SCORES.values()], lines)}\n\n{cost}"

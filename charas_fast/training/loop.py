@@ -94,8 +94,10 @@ class Loop:
     def final_weights(self) -> Iterator[None]:
         """Inside the block the model has the weights to validate and save: averaged, if the recipe says so."""
         with ExitStack() as stack:
-            for average in filter(None, (self._average, self._start)):
-                stack.enter_context(average.applied())
+            if self._average:
+                stack.enter_context(self._average.applied())
+            if self._start:
+                stack.enter_context(self._start.applied())
             yield
 
     @torch.no_grad()
