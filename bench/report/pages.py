@@ -11,6 +11,7 @@ from bench.records import RESULTS
 from bench.report import (
     accuracy_tables,
     api_reference,
+    correction_tables,
     engine_tables,
     opinion_tables,
     review_tables,
@@ -84,6 +85,7 @@ def load_blocks() -> Blocks:
         "general_headline": lambda: opinion_tables.general(in_brief=True),
         "general_scores": lambda: opinion_tables.general(in_brief=False),
         "general_time": opinion_tables.general_time,
+        "corrections": correction_tables.corrections,
         "reworded": opinion_tables.reworded,
         "triplets": opinion_tables.triplets,
         "topics_lounge": topic_tables.lounge,
