@@ -71,7 +71,8 @@ setup(
             "data/sample/*",
             "ready/general/*",
             "text/*.txt",
-            "reporting/page.html",
+            "reporting/*.html",
+            "reporting/page.js",
             "reporting/page.css",
         ]
     },

@@ -20,7 +20,7 @@ class CheckedCommand(TyperCommand):
             if times == 1 or not isinstance(option, TyperOption) or option.multiple:
                 continue
             flag = "/".join([*option.opts, *option.secondary_opts])
-            if flag in _ONCE or option.metavar in ("FILE", "DATA"):
+            if flag in _ONCE or option.metavar in ("FILE", "DATA", "COLUMN", "A,B|FILE"):
                 raise typer.BadParameter(f"{flag} takes one value, and is given {times} times", ctx)
             if option.secondary_opts or not option.is_flag:
                 logger.warning("%s is given %d times; the last one stands", flag, times)

@@ -9,22 +9,40 @@ import typer
 from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import write_lines
-from charas_fast.reporting.report import Report, check_destinations
+from charas_fast.data.example import quote
+from charas_fast.reporting.destinations import check_destinations
+from charas_fast.reporting.periods import Period
+from charas_fast.reporting.report import Report
 
 _TERMINAL_ROWS = 10
 
 
 def report(
-    model: options.Model,
-    data: Annotated[str, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} (its test part).")],
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL|ANSWERS",
+            help="general, a folder that `train` wrote, or its Hugging Face name; or alone, a file that `predict` wrote.",
+        ),
+    ],
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=f"{options.DATA_HELP} (its test part).")] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The whole table; by default beside the page, as .csv.")
     ] = None,
+    workbook: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An .xlsx for the summary, the topics and every mention.")
+    ] = None,
+    topics: options.Topics = None,
     top: Annotated[int, typer.Option(min=1, help="Aspects on the page.")] = 20,
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Compare this column's values; dates go by month.")
     ] = None,
+    date: Annotated[str | None, typer.Option(metavar="COLUMN", help="Dates, for the trend.")] = None,
+    period: Annotated[
+        Period | None, typer.Option(help="The trend's step. By default, the shortest that gives at most 16.")
+    ] = None,
+    stars: Annotated[str | None, typer.Option(metavar="COLUMN", help="Ratings, to show what complaints cost.")] = None,
     synonyms: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Aspects to merge, a line each: 'price: cost, bill'.")
     ] = None,
@@ -42,12 +60,20 @@ def report(
     precision: options.Precision = "fp32",
     device: options.Device = None,
 ) -> None:
-    """Rank what reviews like and dislike, as one web page with charts and quotes, and as a table."""
-    page, table = check_destinations(out, csv, [data, *filter(None, [synonyms])], overwrite=overwrite)
+    """Show what reviews like and dislike, why, and how that differs and changes: as one web page, and a table."""
+    if data is None and model != "-" and (not Path(model).exists() or Path(model).is_dir()):
+        raise typer.BadParameter(f"give MODEL and DATA, or a file that `predict` wrote; {quote(model)} is no file")
+    source = model if data is None else data
+    inputs = [path for path in (source, synonyms, topics) if path]
+    paths = check_destinations(out, csv, workbook, inputs, overwrite=overwrite)
     built = Report.build(
-        partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
-        data,
+        None if data is None else partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
+        source,
         by=by,
+        date=date,
+        period=period,
+        stars=stars,
+        topics=topics,
         aspects=None if aspects is None else ",".join(aspects),
         synonyms=synonyms,
         columns=options.read_options(columns)["columns"],
@@ -55,5 +81,5 @@ def report(
         layout=layout,
         skip_bad_rows=skip_bad_rows,
     )
-    built.write(page, table, top)
+    built.write(paths, top)
     write_lines([built.summary(min(top, _TERMINAL_ROWS))])

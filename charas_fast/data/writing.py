@@ -66,34 +66,44 @@ def write_table(rows: Iterable[Mapping[str, Any]], names: Sequence[str], path: P
     table = chain([names], ([row.get(name) for name in names] for row in rows))
     with drafting(path) as draft:
         if format_of(path) == "xlsx":
-            _write_workbook(table, draft)
+            _write_workbook({"Sheet": table}, draft, {})
             return
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file, delimiter="\t" if format_of(path) == "tsv" else ",")
             writer.writerows(map(_csv_value, values) for values in table)
 
 
-def _write_workbook(table: Iterable[Sequence[Any]], path: Path) -> None:
+def write_sheets(sheets: Mapping[str, Iterable[Sequence[Any]]], path: Path, widths: Mapping[str, int]) -> None:
+    """A workbook of tables, each with its header first. `widths` has those of some columns, by their names."""
+    with drafting(path) as draft:
+        _write_workbook(sheets, draft, widths)
+
+
+def _write_workbook(sheets: Mapping[str, Iterable[Sequence[Any]]], path: Path, widths: Mapping[str, int]) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
     from openpyxl.writer.excel import ExcelWriter
 
     book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    sheet.freeze_panes = "A2"
     with path.open("wb") as file:  # first, so that a folder that cannot be written shows before the work
-        try:
-            for number, values in enumerate(table, 1):
-                check_fit(number, values)
-                cells = [WriteOnlyCell(sheet, _sheet_value(value)) for value in values]
-                for cell in cells:
-                    if isinstance(cell.value, str):
-                        cell.data_type = "s"  # or "=1+1" would be a formula, and "#N/A" an error
-                    elif isinstance(cell.value, Decimal):
-                        cell.number_format = re.sub(r"\d", "0", f"{cell.value.copy_abs() % 1:f}")
-                sheet.append(cells)
-        finally:
-            sheet.close()
+        for title, table in sheets.items():
+            sheet = book.create_sheet(title)
+            sheet.freeze_panes = "A2"
+            try:
+                for number, values in enumerate(table, 1):
+                    check_fit(number, values)
+                    for at, name in enumerate(values if number == 1 and widths else (), 1):
+                        sheet.column_dimensions[get_column_letter(at)].width = widths.get(name, len(name) + 4)
+                    cells = [WriteOnlyCell(sheet, _sheet_value(value)) for value in values]
+                    for cell in cells:
+                        if isinstance(cell.value, str):
+                            cell.data_type = "s"  # or "=1+1" would be a formula, and "#N/A" an error
+                        elif isinstance(cell.value, Decimal):
+                            cell.number_format = re.sub(r"\d", "0", f"{cell.value.copy_abs() % 1:f}")
+                    sheet.append(cells)
+            finally:
+                sheet.close()
         with ZipFile(file, "w", ZIP_DEFLATED) as archive:  # `book.save` leaves its own open if the disk fills.
             ExcelWriter(book, archive).save()
 

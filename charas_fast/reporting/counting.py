@@ -1,7 +1,6 @@
-"""Gathers a model's answers into reviews, and adds those to a tally."""
+"""Gathers a model's answers into reviews."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import groupby, tee
 from typing import NamedTuple
 
@@ -9,13 +8,11 @@ from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, Reaso
 from charas_fast.inference import Prediction, Predictor
 from charas_fast.inference.answers import answer
 from charas_fast.inference.queries import RowQuery, TermSearch, queries_for
-from charas_fast.reporting.groups import Grouping
-from charas_fast.reporting.quotes import LONGEST, excerpt, shorten
-from charas_fast.reporting.tally import Mention, Tally
+from charas_fast.reporting.axes import AxisReader, ReviewRows
+from charas_fast.reporting.quotes import LONGEST, excerpt
+from charas_fast.reporting.tally import Gaps, Mention
 from charas_fast.terminal import track
 from charas_fast.text.sentences import sentence_around
-
-_OPINIONS_QUOTED, _LONGEST_OPINION = 3, 60
 
 
 class AnsweredRow(NamedTuple):
@@ -38,47 +35,48 @@ def answer_rows(
         yield AnsweredRow(row, query, [found for _, (_, some) in pairs for found in some])
 
 
-def count_reviews(answered: Iterable[AnsweredRow], tally: Tally, grouping: Grouping | None) -> None:
-    """Add up the reviews. Blank and bad rows are only counted.
+def gather_reviews(answered: Iterable[AnsweredRow], axes: AxisReader, gaps: Gaps) -> Iterator[ReviewRows]:
+    """Blank and bad rows are only counted, in `gaps`.
 
     Neighbouring rows with one text are one review, until an aspect repeats with the same opinions: that is another
     review with the same words.
     """
-    text = None
+    review: ReviewRows | None = None
     places: set[tuple[object, ...]] = set()
-    review: dict[str, list[Mention]] = {}
     for row, query, predictions in answered:
         reason = row.reason if isinstance(row, LeftOutRow) else None
         if isinstance(row, BadRow) or reason is Reason.BLANK:
-            tally.add_unread(row.line)
+            gaps.add_unread(row.line)
             continue
         fields = query.fields
         opinions = row.example.opinions if isinstance(row, ExampleRow) else None
         place = fields["aspect"], fields["start"], str(opinions or query.columns.get("opinions"))
-        if review and (text != fields["text"] or place in places):
-            tally.add_review(review)
-            places, review = set(), {}
-        text = fields["text"]
+        if review is None or review.text != fields["text"] or place in places:
+            if review:
+                yield review
+            places, review = set(), ReviewRows(fields["text"], [])
         if reason is not Reason.NULL_TARGET:  # One text may hold several such opinions.
             places.add(place)
-        group = grouping.group_of(query.columns) if grouping else ""
-        review.setdefault(group, []).extend(_mention(found, row.line) for found in predictions)
+        review.rows.append((axes.cells(query.columns), [mention_of(found, row.line) for found in predictions]))
         if not predictions:
-            tally.unlabelled[str(query.note)] += 1
+            gaps.unlabelled[str(query.note)] += 1
     if review:
-        tally.add_review(review)
+        yield review
 
 
-def _mention(found: Prediction, line: int) -> Mention:
-    text, opinions = found.text, (found.opinions or [])[:_OPINIONS_QUOTED]
+def mention_of(found: Prediction, line: int) -> Mention:
+    text, opinions = found.text, found.opinions or []
+    spans = [(start, end) for _, start, end in opinions]
     if found.start is not None and found.end is not None:
-        marked = found.start, found.end
+        aspect = found.start, found.end
+        shown = sentence_around(text, *aspect)
     else:  # an aspect that its text only implies
-        marked = (opinions[0].start, opinions[0].end) if opinions else (0, 0)
-    shown = sentence_around(text, *marked) if marked[1] else (0, len(text))
-    for _, start, end in opinions:  # "We had the soup." tells nothing without "It was cold."
-        wider = sentence_around(text, min(start, shown[0]), max(end, shown[1]))
-        shown = wider if wider[1] - wider[0] <= LONGEST else shown
-    quote = excerpt(text, shown, marked, line, found.probabilities[found.label])
-    words = tuple(shorten(opinion.text, _LONGEST_OPINION) for opinion in opinions)
-    return Mention(found.aspect, found.label, replace(quote, opinions=words))
+        aspect = (spans[0][0],) * 2 if spans else (0, 0)
+        shown = sentence_around(text, *spans[0]) if spans else (0, len(text))
+    for start, end in spans:  # "We had the soup." tells nothing without "It was cold."
+        if start < shown[0] or end > shown[1]:
+            wider = sentence_around(text, min(start, shown[0]), max(end, shown[1]))
+            shown = wider if wider[1] - wider[0] <= LONGEST else shown
+    quote = excerpt(text, shown, aspect, line, found.probabilities[found.label], spans)
+    name = found.aspect and " ".join(found.aspect.split())
+    return Mention(name, found.label, quote, tuple(opinion.text for opinion in opinions), found.topic)

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from unicodedata import normalize
 
-from charas_fast.data.example import quote
-from charas_fast.data.source import open_source
+from charas_fast.data.term_lists import fold, read_term_lists
 
 # These only propose a singular, and a plural folds onto one that was really seen. TextBlob's singulariser, which has
 # to pick one, gives "glas", "bu" and "py".
@@ -24,40 +22,19 @@ _PLURAL_ENDINGS = [
         (r"^children$", "child"),
     ]
 ]
-_COMMENT = re.compile(r"\s#(\s.*)?$")  # not C#, nor room #5
 _NOT_PLURALS = {"canvas", "dos", "goods", "gps", "https", "ios", "lens", "means", "news", "ups", "xps"}
 _NAMES = {"Beats", "Numbers", "Pages", "Teams", "Windows"}  # plurals too, but not with a capital
 
 
-def fold(spelling: str) -> str:
-    return " ".join(normalize("NFKC", spelling).casefold().split())
-
-
 def read_synonyms(path: Path) -> dict[str, str]:
-    """From lines such as `price: cost, bill`, each folded term's name. A name is one of its own terms."""
-    names: dict[str, str] = {}
-    lines: dict[str, int] = {}
-    with open_source(path) as source:
-        for number, line in source.filled_lines():
-            if line.startswith("#"):
-                continue
-            name, _, listed = (" ".join(part.split()) for part in _COMMENT.sub("", line).partition(":"))
-            terms = [term.strip() for term in listed.split(",") if term.strip()]
-            if not name or not terms or ":" in listed or "," in name:
-                raise source.error(
-                    number, f"expected one name and its synonyms, as in 'price: cost, bill', not {quote(line)}"
-                )
-            for term in (name, *terms):
-                if fold(taken := names.setdefault(fold(term), name)) != fold(name):
-                    cause = f"{quote(term)} already belongs to {quote(taken)}, on line {lines[fold(term)]}"
-                    raise source.error(number, f"{cause}; an aspect can have only one name")
-                lines.setdefault(fold(term), number)
-    return names
+    """Each term's name, a name being one of its own terms. Terms keep their case: `Windows` is no plural."""
+    return {term: name for name, terms in read_term_lists(path).items() for term in (*terms, name)}
 
 
 def widen(terms: Sequence[str], synonyms: Mapping[str, str]) -> list[str]:
     """The terms to look for, with what would be counted under them: their synonyms, singulars and regular plurals."""
-    names = {synonyms[form] for term in terms for form in _numbers(term) if form in synonyms}
+    folded = {fold(term): name for term, name in synonyms.items()}
+    names = {folded[form] for term in terms for form in _numbers(term) if form in folded}
     wanted = [*terms, *(term for term, name in synonyms.items() if name in names)]
     return list(dict.fromkeys([*wanted, *(form for term in wanted for form in _numbers(term))]))
 
@@ -73,18 +50,20 @@ def _numbers(spelling: str) -> Iterator[str]:
 
 def merge(spellings: Mapping[str, str], synonyms: Mapping[str, str]) -> dict[str, str]:
     """For each folded aspect, given its commonest spelling, the folded aspect that it is counted under."""
-    seen = {**{term: term for term in synonyms}, **spellings}
+    seen = {**{fold(term): term for term in synonyms}, **spellings}
 
-    def forms(term: str) -> Iterator[str]:
-        """The term, then with one plural fewer at each step."""
-        yield term
-        while term := next((singular for singular in _singulars(seen[term]) if singular in seen), ""):
+    def forms(spelling: str) -> Iterator[str]:
+        """The spelling, folded, then with one plural fewer at each step."""
+        yield fold(spelling)
+        while term := next((singular for singular in _singulars(spelling) if singular in seen), ""):
             yield term
+            spelling = seen[term]
 
-    names = {form: name for term, name in synonyms.items() for form in forms(term)} | dict(synonyms)
+    names = {form: name for term, name in synonyms.items() for form in forms(term)}
+    names |= {fold(term): name for term, name in synonyms.items()}
     merged = {}
-    for term in spellings:
-        steps = list(forms(term))
+    for term, spelling in spellings.items():
+        steps = list(forms(spelling))
         merged[term] = next((fold(names[form]) for form in steps if form in names), steps[-1])
     return merged
 

@@ -13,12 +13,13 @@ from charas_fast.data.rows import FileRow
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 from charas_fast.reporting.dates import Order, readings
+from charas_fast.reporting.periods import MONTH
 
 logger = logging.getLogger(__name__)
 
 BLANK = "(blank)"
 
-_MONTH = re.compile(r"\d{4}-(0[1-9]|1[0-2])")
+_PERIOD = re.compile(rf"{MONTH.pattern}|\d{{4}}-Q[1-4]")
 # As in `review_date` and `createdAt`, but not in `candidate` or `lead_time`.
 _DATE_COLUMN = re.compile(
     r"(?:(?<![A-Za-z])|(?=[A-Z][a-z]))(?i:date|timestamp|created|posted|published)|^(?i:(unix)?(review)?_?time)$"
@@ -47,54 +48,83 @@ class _Dates:
             self.unknown, self.first_unknown = self.unknown + 1, self.first_unknown or cell
 
 
-class Grouping:
-    """The column to compare by. A first pass through `watch` shows whether it has dates, and in which order."""
+class Column:
+    """A column that a user names in the argument `asked_as`. A first pass through `watch` shows what it holds."""
 
-    def __init__(self, name: str) -> None:
-        self.column = name
+    def __init__(self, name: str, asked_as: str) -> None:
+        self.column, self.asked_as = name, asked_as
+        self.matches: list[str] = []  # the columns of this name, in any case
+
+    def watch(self, rows: Iterable[FileRow]) -> Iterator[FileRow]:
+        name, known = fold_name(self.column), set[str]()
+        for row in rows:
+            if not known.issuperset(row.columns):
+                self.matches += [column for column in row.columns.keys() - known if fold_name(column) == name]
+                known.update(row.columns)
+            for column in self.matches:
+                if text := cell_name(row.columns.get(column)):
+                    self.see(column, text)
+            yield row
+
+    def see(self, column: str, text: str) -> None:
+        raise NotImplementedError
+
+    def settle(self, columns: Collection[str], source: Source) -> None:
+        self.column = _find_column(self.column, self.asked_as, columns, source)
+
+
+class Grouping(Column):
+    """A column to compare by, which may have dates. One that is asked for as the "date" must."""
+
+    def __init__(self, name: str, asked_as: str = "by") -> None:
+        super().__init__(name, asked_as)
+        self.is_dated = False  # whether most of its values have a month
         self._seen: defaultdict[str, _Dates] = defaultdict(_Dates)  # for each column of this name
         self._has_dates = False
         self._order: Order | None = None
 
-    def watch(self, rows: Iterable[FileRow]) -> Iterator[FileRow]:
-        name = fold_name(self.column)
-        for row in rows:
-            for column, cell in row.columns.items():
-                if fold_name(column) == name and (text := _name(cell)):
-                    self._seen[column].add(text)
-            yield row
+    def see(self, column: str, text: str) -> None:
+        self._seen[column].add(text)
 
     def settle(self, columns: Collection[str], source: Source) -> None:
         """Choose the column, and the order of its dates. Neither is guessed."""
-        self.column = _find_column(self.column, columns, source)
+        super().settle(columns, source)
+        needs_dates = self.asked_as == "date"
         seen, column = self._seen[self.column], quote(self.column)
-        self._has_dates = bool(_DATE_COLUMN.search(self.column)) or 2 * seen.plain > seen.cells
+        self._has_dates = needs_dates or bool(_DATE_COLUMN.search(self.column)) or 2 * seen.plain > seen.cells
         if not self._has_dates and not seen.plain:
             return
         advice = "write them as 2025-03-14"
+        if needs_dates and seen.unknown == seen.cells:
+            raise InputError(f"{argument('date')} {column}: that column holds no dates; {advice}")
+        self.is_dated = self._has_dates and 2 * seen.unknown < seen.cells
         if seen.unknown:
-            message = "%d value(s) of %s, such as %s, are not read as dates, and are groups of their own; %s"
-            logger.warning(message, seen.unknown, column, quote(seen.first_unknown), advice)
+            fate = "are left out of the trend" if needs_dates else "are groups of their own"
+            message = "%d value(s) of %s, such as %s, are not read as dates, and %s; %s"
+            logger.warning(message, seen.unknown, column, quote(seen.first_unknown), fate, advice)
         if len(seen.orders) == 1:
             (self._order,) = seen.orders
             logger.info("The dates in %s are read as %s.", column, self._order)
         elif seen.orders or seen.has_either:
             cause = "have both orders of day and month" if seen.orders else "may start with the day or with the month"
+            if needs_dates:
+                raise InputError(f"the dates in {column} {cause}; {advice}")
+            self.is_dated = False
             message = "the dates in %s %s, so those that allow either are not grouped by month; %s"
             logger.warning(message, column, cause, advice)
 
     def group_of(self, columns: Mapping[str, object]) -> str:
-        name = _name(columns.get(self.column))
+        name = cell_name(columns.get(self.column))
         months = readings(name, among_dates=self._has_dates)
         return min(months.values()) if len({*months.values()}) == 1 else months.get(self._order, name or BLANK)
 
 
-def _find_column(name: str, columns: Collection[str], source: Source) -> str:
+def _find_column(name: str, asked_as: str, columns: Collection[str], source: Source) -> str:
     """The column of this name, in any case unless that leaves a choice."""
     matches = [name] if name in columns else [column for column in columns if fold_name(column) == fold_name(name)]
     if len(matches) == 1:
         return matches[0]
-    asked = f"{argument('by')} {quote(name)}"
+    asked = f"{argument(asked_as)} {quote(name)}"
     for held, column in source.columns.items():
         if held != "text" and fold_name(column) == fold_name(name):
             freed = argument("columns", {held: ""})
@@ -105,23 +135,23 @@ def _find_column(name: str, columns: Collection[str], source: Source) -> str:
     raise InputError(f"{asked}: choose one of the columns that {source.name} has beside its texts: {among}")
 
 
-def _name(cell: object) -> str:
+def cell_name(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     return "" if cell is None else " ".join(str(cell).split())  # a workbook's date reads as an ISO one
 
 
-def are_months(groups: Collection[str]) -> bool:
+def _are_months(groups: Collection[str]) -> bool:
     """Whether most are, since a column of dates may have an "unknown" in it."""
     named = [group for group in groups if group != BLANK]
-    return 2 * sum(bool(_MONTH.fullmatch(group)) for group in named) > len(named)
+    return 2 * sum(bool(MONTH.fullmatch(group)) for group in named) > len(named)
 
 
 def in_order(reviews: Mapping[str, int]) -> list[str]:
-    """Months and numbers rising, then the other groups from the largest, then the blank one."""
+    """Periods and numbers rising, then the other groups from the largest, then the blank one."""
 
     def place(group: str) -> tuple[int, float, str]:
-        if _MONTH.fullmatch(group):
+        if _PERIOD.fullmatch(group):
             return 0, 0, group
         if _NUMBER.fullmatch(group):
             return 1, float(group), group
@@ -132,6 +162,6 @@ def in_order(reviews: Mapping[str, int]) -> list[str]:
 
 def foremost(reviews: Mapping[str, int], most: int) -> set[str]:
     """The latest months, or else the largest groups."""
-    if are_months(reviews):
-        return set(sorted(filter(_MONTH.fullmatch, reviews))[-most:])
+    if _are_months(reviews):
+        return set(sorted(filter(MONTH.fullmatch, reviews))[-most:])
     return set(sorted(reviews.keys() - {BLANK}, key=lambda group: (-reviews[group], group))[:most])

@@ -1,69 +1,83 @@
-"""The ranking as one HTML page that runs no script and fetches nothing."""
+"""A study as one HTML page, which fetches nothing and can be read without its script."""
 
 import base64
 import hashlib
+import json
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from charas_fast import __version__
-from charas_fast.reporting.groups import BLANK, are_months, foremost, in_order
-from charas_fast.reporting.quotes import Quote, shorten
+from charas_fast.reporting import costs, statistics
+from charas_fast.reporting.browsing import page_data, reason_key, sample_size
+from charas_fast.reporting.findings import describe, find
+from charas_fast.reporting.quotes import shorten
 from charas_fast.reporting.scale import Scale
+from charas_fast.reporting.study import Study, Subject
 from charas_fast.reporting.table import percent
-from charas_fast.reporting.tally import Aspect, Tally
 from charas_fast.terminal import defuse
 
-GROUPS_SHOWN = 12
-_QUOTES_SHOWN = _EXTREMES_SHOWN = 3
+_EXTREMES_SHOWN = 3
 _TONE_COLOURS = {2: "best", 1: "good", 0: "middle", -1: "bad", -2: "worst"}
 _OTHER_COLOURS = 6  # other-0 and so on in page.css
 
 
-@dataclass
-class _Group:
-    """A group of reviews, or all those that the page has no room for."""
-
-    name: str
-    reviews: int = 0
-    counts: Counter[str] = field(default_factory=Counter)
-    aspects: dict[str, Counter[str]] = field(default_factory=dict)
-    unnamed: Counter[str] = field(default_factory=Counter)
-
-
-def render(tally: Tally, aspects: Sequence[Aspect], *, top: int, source: str, model: str, table: str) -> str:
-    """The page for the first `top` aspects. `source`, `model` and `table` are names for it to show."""
-    folder, scale = files(__package__), tally.scale
-    style = (folder / "page.css").read_text(encoding="utf-8")
+def render(study: Study, names: Mapping[str, str]) -> str:
+    """`names` has those of the source, the model, the table and the workbook; the second and the last may be empty."""
+    tally, scale = study.tally, study.tally.scale
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, finalize=_as_text, trim_blocks=True, lstrip_blocks=True
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    environment.filters.update(number="{:,}".format, percent=percent, shorten=shorten)
+    environment.filters.update(
+        number="{:,}".format, percent=percent, shorten=shorten, reason_key=reason_key, digest=_digest
+    )
     others = [label for label in scale.labels if label not in scale.tones]
     colours = {label: f"other-{at % _OTHER_COLOURS}" for at, label in enumerate(others)}
-    groups, pooled = _groups(tally, aspects) if tally.by else ([], 0)
-    return environment.from_string((folder / "page.html").read_text(encoding="utf-8")).render(
-        style=Markup(style),
-        style_hash=Markup(base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()),
-        names={"source": source, "model": model, "table": table, "version": __version__},
+    colours |= {label: _TONE_COLOURS[tone] for label, tone in scale.tones.items()}
+    listed = [study.topics, [*study.aspects, study.unnamed]]
+    environment.globals.update(
+        study=study,
         tally=tally,
         scale=scale,
-        colours=colours | {label: _TONE_COLOURS[tone] for label, tone in scale.tones.items()},
-        overall=_total(aspect.counts for aspect in aspects),
-        distinct=len(aspects),
-        shown=aspects[:top],
-        counts={aspect.name: aspect.counts for aspect in aspects},
-        groups=groups,
-        pooled=pooled,
-        by_month=are_months(tally.reviews),
-        extremes=lambda counts, sign: _extremes(counts, sign, scale),
-        telling=lambda aspect: _telling(aspect, scale),
+        colours=colours,
+        keys={subject: f"{subject.kind}-{at}" for some in listed for at, subject in enumerate(some, 1)},
+        extremes=partial(_extremes, scale=scale),
+        ceiling=partial(_ceiling, study),
     )
+    data = page_data(study) | {"colours": [colours[label] for label in scale.labels]}
+    found, comparisons = find(study)
+    return environment.get_template("page.html").render(
+        style=Markup(_asset("page.css")),
+        script=Markup(_asset("page.js")),
+        data=htmlsafe_json_dumps(data, partial(json.dumps, ensure_ascii=False, separators=(",", ":"))),
+        sampled=sample_size(study),
+        names={**names, "version": __version__},
+        overall=study.overall.splits[None, None] - tally.unnamed.counts,
+        findings=[(one, describe(study, one)) for one in found],
+        comparisons=comparisons,
+        costs=costs.star_costs(study),
+        fewest={"tested": statistics.SMALL, "rated": costs.FEWEST},
+    )
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> Markup:
+    return Markup(base64.b64encode(hashlib.sha256(text.encode()).digest()).decode())
 
 
 def _as_text(value: object) -> object:
@@ -72,49 +86,15 @@ def _as_text(value: object) -> object:
     return defuse(re.sub(r"\s+", " ", str(value))) if is_plain else value
 
 
-def _total(parts: Iterable[Counter[str]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for counts in parts:
-        total.update(counts)
-    return total
-
-
-def _groups(tally: Tally, aspects: Sequence[Aspect]) -> tuple[list[_Group], int]:
-    """The groups to show, and how many more the last of them pools."""
-    rest = tally.reviews.keys() - foremost(tally.reviews, GROUPS_SHOWN) - {BLANK}
-    rest = rest if len(rest) > 1 else set()
-    own = {name: _Group(name) for name in in_order(tally.reviews) if name not in rest}
-    pool = _Group(f"{len(rest):,} others")
-    for name, reviews in tally.reviews.items():
-        own.get(name, pool).reviews += reviews
-    for name, counts in tally.unnamed.groups.items():
-        own.get(name, pool).unnamed.update(counts)
-    for aspect in aspects:
-        for name, counts in aspect.groups.items():
-            group = own.get(name, pool)
-            group.counts.update(counts)
-            group.aspects.setdefault(aspect.name, Counter()).update(counts)
-    return [*own.values(), *[pool] * bool(rest)], len(rest)
-
-
 def _extremes(counts: Mapping[str, Counter[str]], sign: int, scale: Scale) -> list[str]:
-    """The aspects whose likes most outnumber their dislikes; with a sign of -1, the reverse."""
+    """The names whose likes most outnumber their dislikes; with a sign of -1, the reverse."""
     leads = {name: sign * scale.balance(split) for name, split in counts.items()}
     leading = (name for name in leads if leads[name] > 0)
     return sorted(leading, key=lambda name: (-leads[name], counts[name].total()))[:_EXTREMES_SHOWN]
 
 
-def _telling(aspect: Aspect, scale: Scale) -> list[tuple[str, Quote]]:
-    """Quotes and their labels: one from each side if there is one, and the rest in proportion to the labels."""
-    waiting = [(label, quote) for label in scale.labels for quote in aspect.quotes.get(label, ())]
-    chosen: list[tuple[str, Quote]] = []
-
-    def claim(candidate: tuple[str, Quote]) -> tuple[bool, float]:
-        label, heard = candidate[0], Counter(label for label, _ in chosen)
-        is_unheard = any(label in side and not heard.keys() & side for side in (scale.liking, scale.disliking))
-        return is_unheard, aspect.counts[label] / (2 * heard[label] + 1)  # Sainte-Laguë's divisors
-
-    while waiting and len(chosen) < _QUOTES_SHOWN:
-        chosen.append(max(waiting, key=claim))
-        waiting = [(label, quote) for label, quote in waiting if not quote.is_like(chosen[-1][1])]
-    return sorted(chosen, key=lambda pair: scale.labels.index(pair[0]))
+def _ceiling(study: Study, subject: Subject) -> float:
+    """The end of a subject's axes, in tenths. It has room for every share, and the intervals of those not small."""
+    cells = [*((at, None) for at in range(len(study.groups))), *((None, at) for at in range(len(study.periods)))]
+    shares = [share for cell in cells if (share := study.share(subject, *cell)).total]
+    return math.ceil(10 * max([0.1, *(share.value if share.is_small else share.interval[1] for share in shares)])) / 10

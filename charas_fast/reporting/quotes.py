@@ -1,8 +1,9 @@
 """Excerpts of reviews, and the few that tell the most."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
 Span = tuple[int, int]
 
@@ -13,32 +14,39 @@ _ALIKE = 0.7  # the share of two quotes' words that both have
 _WORD = re.compile(r"\w+")
 
 
-@dataclass(frozen=True)
-class Quote:
-    """A sentence in three parts, cut to a bounded length. An aspect that is not in its text marks nothing."""
+class Quote(NamedTuple):
+    """A sentence, cut to a bounded length. An aspect that is not in its text has an empty span."""
 
-    before: str
-    marked: str
-    after: str
+    text: str
+    aspect: Span
+    opinions: tuple[Span, ...]
     is_cut: bool
     line: int
     confidence: float
-    opinions: tuple[str, ...] = ()  # the words that give its label
 
     @property
-    def text(self) -> str:
-        return self.before + self.marked + self.after
-
-    @cached_property
     def merit(self) -> tuple[bool, bool, float]:
-        return not self.is_cut and len(self.text.split()) >= _FEWEST_WORDS, bool(self.opinions), self.confidence
+        is_readable = not self.is_cut and len(self.text.split(maxsplit=_FEWEST_WORDS)) >= _FEWEST_WORDS
+        return is_readable, bool(self.opinions), self.confidence
+
+    @property
+    def pieces(self) -> list[tuple[str, str]]:
+        """The text in order, each piece after its role: "aspect", "opinion" or ""."""
+        roles = [("aspect", self.aspect), *(("opinion", span) for span in self.opinions)]
+        cuts = sorted({0, len(self.text), *(at for _, span in roles if span[0] < span[1] for at in span)})
+        return [
+            (next((role for role, (first, last) in roles if first <= start < last), ""), self.text[start:end])
+            for start, end in pairwise(cuts)
+        ]
 
     def is_like(self, other: "Quote") -> bool:
         own, others = (set(_WORD.findall(quote.text.casefold())) for quote in (self, other))
         return len(own & others) >= _ALIKE * len(own | others)
 
 
-def excerpt(text: str, sentence: Span, aspect: Span, line: int, confidence: float) -> Quote:
+def excerpt(
+    text: str, sentence: Span, aspect: Span, line: int, confidence: float, opinions: Iterable[Span] = ()
+) -> Quote:
     """The sentence around the aspect. A long one loses whole words from its ends, and an ellipsis shows where."""
     (first, last), (start, end) = sentence, aspect
     marked = shorten(text[start:end], LONGEST // 2)
@@ -46,11 +54,19 @@ def excerpt(text: str, sentence: Span, aspect: Span, line: int, confidence: floa
     left = min(start - first, max(room // 2, room - (last - end)))
     right = min(last - end, room - left)
     before, after = text[start - left : start], text[end : end + right]
-    if start - left > first:
-        before = "… " + re.sub(r"\A\S{0,30}\s+", "", before)
-    if end + right < last:
-        after = re.sub(r"\s+\S{0,30}\Z", "", after) + " …"
-    return Quote(before, marked, after, left + len(marked) + right < last - first, line, confidence)
+    lead, tail = "… " * (start - left > first), " …" * (end + right < last)
+    before = re.sub(r"\A\S{0,30}\s+", "", before) if lead else before
+    after = re.sub(r"\s+\S{0,30}\Z", "", after) if tail else after
+    opening = len(lead + before)
+
+    def moved(at: int) -> int:
+        if at < end:
+            return opening + min(max(at - start, -len(before)), len(marked))
+        return opening + len(marked) + min(at - end, len(after))
+
+    spans = tuple(span for span in ((moved(one), moved(other)) for one, other in opinions) if span[0] < span[1])
+    is_cut = left + len(marked) + right < last - first
+    return Quote(lead + before + marked + after + tail, (opening, moved(end)), spans, is_cut, line, confidence)
 
 
 def shorten(text: str, longest: int) -> str:

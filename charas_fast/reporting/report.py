@@ -11,11 +11,12 @@ from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.data import Example, limits
-from charas_fast.data.destinations import check_destination, is_among
+from charas_fast.data.destinations import is_among
 from charas_fast.data.drafts import drafting
 from charas_fast.data.example import quote
-from charas_fast.data.ingest import name_of, open_reader
+from charas_fast.data.ingest import Reader, name_of, open_reader
 from charas_fast.data.options import ReadOptions
+from charas_fast.data.topics import TopicsLike, read_topics
 from charas_fast.data.writing import write_table
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
@@ -23,34 +24,48 @@ from charas_fast.inference import Predictor
 from charas_fast.inference.first_pass import InputSummary, summarise
 from charas_fast.inference.queries import TOO_MANY, TermSearch, split_terms
 from charas_fast.inference.tasks import a_finding_model
-from charas_fast.reporting.counting import answer_rows, count_reviews
+from charas_fast.inference.topic_proposal import propose_topics, write_topics
+from charas_fast.reporting.axes import AxisReader
+from charas_fast.reporting.counting import answer_rows, gather_reviews
+from charas_fast.reporting.destinations import Destinations, PathLike, check_destinations
 from charas_fast.reporting.folding import read_synonyms, widen
-from charas_fast.reporting.groups import Grouping
 from charas_fast.reporting.page import render
+from charas_fast.reporting.periods import Period
+from charas_fast.reporting.saved_answers import SavedAnswers
+from charas_fast.reporting.spool import Spool
+from charas_fast.reporting.study import Study
 from charas_fast.reporting.table import ranking_table, terminal_lines
-from charas_fast.reporting.tally import Aspect, Tally
+from charas_fast.reporting.tally import Aspect, Axes, Gaps, Tally
+from charas_fast.reporting.workbook import write_workbook
 
 logger = logging.getLogger(__name__)
 
-PathLike = str | os.PathLike[str]
-
 
 class Report:
-    """The aspects of some reviews, ranked by their mentions, with their labels and quotes. Make one with `build`."""
+    """The topics and aspects of some reviews, with their labels, reasons and quotes. Make one with `build`."""
 
     def __init__(
-        self, tally: Tally, ranking: Sequence[Aspect], source: str, model: str, inputs: Sequence[PathLike]
+        self,
+        tally: Tally,
+        ranking: Sequence[Aspect],
+        names: Mapping[str, str],
+        inputs: Sequence[PathLike],
+        proposal: Mapping[str, Sequence[str]],
     ) -> None:
         self._tally, self._ranking = tally, ranking
-        self._source, self._model, self._inputs = source, model, inputs
+        self._names, self._inputs, self._proposal = names, inputs, proposal
 
     @classmethod
     def build(
         cls,
-        predictor: Predictor | Callable[[], Predictor],
+        predictor: Predictor | Callable[[], Predictor] | None,
         data: str | os.PathLike[str] | Iterable[str | Example],
         *,
         by: str | None = None,
+        date: str | None = None,
+        period: Period | None = None,
+        stars: str | None = None,
+        topics: TopicsLike | None = None,
         aspects: str | Iterable[str] | None = None,
         synonyms: str | os.PathLike[str] | None = None,
         columns: Mapping[str, str | int] | None = None,
@@ -62,8 +77,13 @@ class Report:
 
         Args:
             predictor: the model; or a function that loads it, which is called once the data has passed its checks.
+                With None, `data` is a file that `predict` wrote, and its answers are counted as they are.
             data: a file, "-" for standard input, a named set, or a list of texts or examples.
             by: a column of the file whose values are compared. Dates go by month.
+            date: a column of dates, for the trend.
+            period: "month", "quarter" or "year". By default, the shortest that gives at most 16.
+            stars: a column of ratings, to show what each complaint costs.
+            topics: as for `Predictor.with_topics`. With neither these nor `aspects`, `save` proposes some in a file.
             aspects: terms to look for, in place of the aspects that the model finds.
             synonyms: a file of aspects to merge, a line each: `price: cost, bill`.
             columns: as for `read_examples`.
@@ -71,42 +91,53 @@ class Report:
             layout: as for `read_examples`.
             skip_bad_rows: as for `read_examples`.
         """
-        if not isinstance(predictor, Predictor | partial) and not isroutine(predictor):
+        if not isinstance(predictor, Predictor | partial | None) and not isroutine(predictor):
             raise InputError(f"expected a Predictor, as from Predictor.load(folder), not a {type(predictor).__name__}")
-        if not isinstance(by, str | None):
-            raise InputError(f"{argument('by')} is the name of one column, not {quote(by)}")
         if not isinstance(synonyms, str | os.PathLike | None):
             advice = "write them there a line each, as in `price: cost, bill`"
             raise InputError(f"{argument('synonyms')} names a file, not {quote(synonyms)}; {advice}")
-        names = {} if synonyms is None else read_synonyms(Path(synonyms))
-        search = None if aspects is None else TermSearch(widen(split_terms(aspects), names), keeps_nested=False)
-        grouping = None if by is None else Grouping(by)
+        for name, given in (("topics", topics), ("aspects", aspects)):
+            if predictor is None and given is not None:
+                raise InputError(f"{argument(name)} needs a model; name one, or give {argument(name)} to `predict`")
+        reader = AxisReader(by, date, stars, period)
+        listed = None if topics is None else read_topics(topics)
+        merged = {} if synonyms is None else read_synonyms(Path(synonyms))
+        search = None if aspects is None else TermSearch(widen(split_terms(aspects), merged), keeps_nested=False)
         options = ReadOptions(
             columns or {}, sheet=sheet, skip_bad_rows=skip_bad_rows, for_prediction=True, layout=layout
         )
         with open_reader(data, options, "test") as rows:
-            seen = summarise(grouping.watch(rows.checked()) if grouping else rows.checked(), search)
-            if grouping:
-                grouping.settle(seen.columns, rows.source)
-            predictor = predictor if isinstance(predictor, Predictor) else predictor()
-            traits = predictor.engine.traits
-            _check_aspects(seen, traits)
-            tally = Tally(traits.labels, grouping.column if grouping else None)
-            count_reviews(answer_rows(predictor, rows, search, seen.queries), tally, grouping)
+            if predictor is None:
+                tally, model = _recounted(rows, reader), ""
+            else:
+                seen = summarise(reader.watch(rows.checked()), search)
+                axes = reader.settle(seen.columns, rows.source)
+                predictor = predictor if isinstance(predictor, Predictor) else predictor()
+                predictor = predictor.with_topics(listed) if listed else predictor
+                tally, model = _judged(predictor, rows, seen, search, reader, axes), predictor.engine.traits.name
 
-        if crowded := sum(count for note, count in tally.unlabelled.items() if note.startswith(TOO_MANY)):
+        if crowded := sum(count for note, count in tally.gaps.unlabelled.items() if note.startswith(TOO_MANY)):
             logger.warning("reviews left out for having over %d mentions of the aspects: %d", limits.ASPECTS, crowded)
-        inputs = [source for source in (data, synonyms) if isinstance(source, str | os.PathLike)]
+        ranking, proposal = tally.ranking(merged), {}
+        if predictor and not predictor.topics and not search:
+            try:
+                proposal = propose_topics(predictor, {aspect.name: aspect.mentions for aspect in ranking})
+            except InputError as error:  # The report is whole without them.
+                logger.info("No topics are proposed: %s", error)
+        inputs = [source for source in (data, synonyms, topics) if isinstance(source, str | os.PathLike)]
         source = rows.source.name if name_of(data) == "-" else Path(name_of(data)).name
-        return cls(tally, tally.ranking(names), source, Path(traits.name).name or traits.name, inputs)
+        return cls(tally, ranking, {"source": source, "model": Path(model).name or model}, inputs, proposal)
 
     def rows(self) -> list[dict[str, Any]]:
         """The whole table: a row an aspect, most mentioned first, and with `by` a row for each of its groups."""
-        rows, names = ranking_table(self._tally, self._ranking)
-        return [{name: row.get(name) for name in names} for row in rows]
+        return _filled(*ranking_table(self._tally, self._ranking))
+
+    def topic_rows(self) -> list[dict[str, Any]]:
+        """As `rows`, for the topics."""
+        return _filled(*ranking_table(self._tally, self._tally.topic_ranking(), "topic"))
 
     def summary(self, top: int = 10) -> str:
-        """The totals and the first `top` aspects, as plain text."""
+        """The totals, the topics and the first `top` aspects, as plain text."""
         return "\n".join(terminal_lines(self._tally, self._ranking, _checked_top(top)))
 
     def save(
@@ -114,6 +145,7 @@ class Report:
         out: str | os.PathLike[str] = "report.html",
         *,
         csv: str | os.PathLike[str] | None = None,
+        workbook: str | os.PathLike[str] | None = None,
         top: int = 20,
         overwrite: bool = False,
     ) -> None:
@@ -122,41 +154,82 @@ class Report:
         Args:
             out: the page, ending in .html.
             csv: the table, ending in .csv, .tsv or .xlsx; by default beside the page, as .csv.
+            workbook: an .xlsx to write too, with the summary, the topics and every mention.
             top: how many aspects the page shows.
             overwrite: replace files that exist. The report's own inputs are never replaced.
         """
-        self.write(*check_destinations(out, csv, self._inputs, overwrite=overwrite), top)
+        self.write(check_destinations(out, csv, workbook, self._inputs, overwrite=overwrite), top)
 
-    def write(self, page: Path, table: Path, top: int) -> None:
+    def write(self, paths: Destinations, top: int) -> None:
         """Internal: `save`, for paths that were checked before the work."""
-        names = {"source": self._source, "model": self._model, "table": table.name}
-        html = render(self._tally, self._ranking, top=_checked_top(top), **names)
+        study = Study(self._tally, self._ranking, _checked_top(top))
+        names = {**self._names, "table": paths.table.name, "workbook": paths.workbook.name if paths.workbook else ""}
+
+        def write_page(path: Path) -> None:
+            with drafting(path) as draft:
+                draft.write_text(render(study, names) + "\n", encoding="utf-8", newline="\n")
+
+        writers = {
+            paths.page: write_page,
+            paths.table: partial(write_table, *ranking_table(study.tally, study.ranking)),
+        }
+        if paths.workbook:
+            writers[paths.workbook] = partial(write_workbook, study, names)
+        failures = []
+        for path, write in writers.items():
+            try:
+                write(path)
+                logger.info("Wrote %s.", path)
+            except InputError as error:  # After so much work, a file that cannot be written must not cost the others.
+                failures.append(str(error))
+        if self._proposal:
+            self._write_proposal(paths.proposal, overwrite=paths.overwrite)
+        if failures:
+            raise InputError("\n".join(failures))
+
+    def _write_proposal(self, path: Path, *, overwrite: bool) -> None:
+        """Nobody asked for this file, so it is never a reason to fail."""
+        usage = argument("topics", str(path))
+        if (os.path.lexists(path) and not overwrite) or is_among(path, self._inputs):
+            logger.info("%s is left as it is. To count by its topics, pass %s.", path, usage)
+            return
         try:
-            with drafting(page) as draft:
-                draft.write_text(html + "\n", encoding="utf-8", newline="\n")
-            logger.info("Wrote %s.", page)
-        finally:  # After so much work, a file that cannot be written must not cost the other.
-            write_table(*ranking_table(self._tally, self._ranking), table)
-            logger.info("Wrote %s.", table)
+            write_topics(self._proposal, path)
+            logger.info("Proposed %d topic(s) in %s. Edit them, and pass %s.", len(self._proposal), path, usage)
+        except (InputError, OSError) as error:
+            logger.warning("no topics are proposed: %s", error)
 
 
-def check_destinations(
-    out: PathLike, csv: PathLike | None, inputs: Sequence[PathLike], *, overwrite: bool
-) -> tuple[Path, Path]:
-    """The page's path and the table's, if both can be written."""
-    page = Path(out)
-    if page.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{argument('out')} names a web page, so end it in .html, not {page}")
-    table = page.with_suffix(".csv") if csv is None else Path(csv)
-    if table.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
-        raise InputError(f"{argument('csv')} names a table, so end it in .csv, .tsv or .xlsx, not {table}")
-    for name, path in (("out", page), ("csv", table)):
-        if is_among(path, inputs):
-            raise InputError(f"the report would replace its own input, {path}; choose another {argument(name)}")
-        check_destination(path, overwrite=overwrite, name=name)
-        if not os.access(path.resolve().parent, os.W_OK):
-            raise InputError(f"cannot write {path}: its folder is read-only")
-    return page, table
+def _judged(
+    predictor: Predictor, rows: Reader, seen: InputSummary, search: TermSearch | None, reader: AxisReader, axes: Axes
+) -> Tally:
+    _check_aspects(seen, predictor.engine.traits)
+    tally = _new_tally(predictor.labels, axes, Gaps(), predictor.topics or ())
+    gathered = gather_reviews(answer_rows(predictor, rows, search, seen.queries), reader, tally.gaps)
+    for review in reader.reviews(gathered):
+        tally.add_review(review)
+    return tally
+
+
+def _recounted(rows: Reader, reader: AxisReader) -> Tally:
+    """The file is read once, and its reviews wait on disk until its columns are known."""
+    answers, gaps = SavedAnswers(rows.source), Gaps()
+    gathered = Spool(gather_reviews(answers.read(reader.watch(rows.checked())), reader, gaps))
+    tally = _new_tally([*answers.labels], reader.settle(rows.other_columns, rows.source), gaps, [*answers.topics])
+    for review in reader.reviews(gathered):
+        tally.add_review(review)
+    return tally
+
+
+def _new_tally(labels: Sequence[str], axes: Axes, gaps: Gaps, topics: Sequence[str]) -> Tally:
+    tally = Tally(labels, axes, gaps, topics)
+    if axes.stars and not tally.scale.disliking:
+        raise InputError(f"{argument('stars')} needs a label that is a complaint, and none of {quote(labels)} says so")
+    return tally
+
+
+def _filled(rows: Iterable[Mapping[str, Any]], names: Sequence[str]) -> list[dict[str, Any]]:
+    return [{name: row.get(name) for name in names} for row in rows]
 
 
 def _checked_top(top: int) -> int:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from charas_fast.data.example import fold_label
 from charas_fast.data.labels import is_number, rating
 
+COMPLAINTS, PRAISE = "Complaints", "Praise"
+
 _POLARITIES = {"positive": 2, "neutral": 0, "negative": -2}
 _GRADES = {"very positive": 2, "positive": 1, "neutral": 0, "negative": -1, "very negative": -2}
 
@@ -29,6 +31,10 @@ class Scale:
         self.labels = sorted(labels, key=lambda label: -self.tones.get(label, -3))
         self.liking = [label for label in self.labels if self.tones.get(label, 0) > 0]
         self.disliking = [label for label in self.labels if self.tones.get(label, 0) < 0]
+        # Quotes and reasons are shown by side. A label that is on neither is a side of its own.
+        self.sides = {name: side for name, side in ((COMPLAINTS, self.disliking), (PRAISE, self.liking)) if side}
+        self.sides |= {f"“{label}”": [label] for label in self.labels if not self.tones.get(label)}
+        self.side_of = {label: name for name, side in self.sides.items() for label in side}
 
     def likes(self, counts: Mapping[str, int]) -> int:
         return sum(counts.get(label, 0) for label in self.liking)

@@ -16,46 +16,45 @@ from charas_fast.terminal import defuse
 ALL = "(all)"
 
 
-def ranking_table(tally: Tally, aspects: Sequence[Aspect]) -> tuple[Iterator[dict[str, Any]], list[str]]:
-    """The rows, one an aspect, and their columns. In a comparison, a row for each group that mentions it follows.
+def ranking_table(
+    tally: Tally, aspects: Sequence[Aspect], kind: str = "aspect"
+) -> tuple[Iterator[dict[str, Any]], list[str]]:
+    """The rows, one an aspect or a topic, and their columns. In a comparison, a row for each group that mentions it follows.
 
-    Opinions about nothing named come last, and have no rank.
+    Among aspects, opinions about nothing named come last, and have no rank.
     """
-    labels = tally.scale.labels
-    figures = ["mentions", *(defuse(f"{kind}_{label}") for kind in ("mentions", "share") for label in labels)]
+    labels, is_aspects = tally.scale.labels, kind == "aspect"
+    figures = ["mentions", *(defuse(f"{figure}_{label}") for figure in ("mentions", "share") for label in labels)]
     places = {group: place for place, group in enumerate(in_order(tally.reviews))}
 
     def cells(counts: Counter[str]) -> dict[str, Any]:
-        shares = [round(counts[label] / counts.total(), 4) for label in labels]
+        shares = [round(counts[label] / (counts.total() or 1), 4) for label in labels]
         return dict(zip(figures, [counts.total(), *(counts[label] for label in labels), *shares], strict=True))
 
     def rows() -> Iterator[dict[str, Any]]:
-        for rank, aspect in [*enumerate(aspects, 1), *[(None, tally.unnamed)] * bool(tally.unnamed.counts)]:
-            row = {"rank": rank, "aspect": defuse(aspect.name)}
+        for rank, aspect in [
+            *enumerate(aspects, 1),
+            *[(None, tally.unnamed)] * (is_aspects and bool(tally.unnamed.counts)),
+        ]:
+            row = {"rank": rank, kind: defuse(aspect.name)}
             yield row | {"group": ALL, "includes": defuse(", ".join(aspect.other_spellings))} | cells(aspect.counts)
-            for group in sorted(aspect.groups, key=places.__getitem__) if tally.by else ():
-                yield row | {"group": f'"{ALL}"' if group == ALL else defuse(group)} | cells(aspect.groups[group])
+            for group, counts in (
+                sorted(aspect.groups.items(), key=lambda pair: places[pair[0]]) if tally.axes.by else ()
+            ):
+                yield row | {"group": f'"{ALL}"' if group == ALL else defuse(group)} | cells(counts)
 
-    return rows(), ["rank", "aspect", *["group"] * bool(tally.by), *figures, "includes"]
+    return rows(), ["rank", kind, *["group"] * bool(tally.axes.by), *figures, *["includes"] * is_aspects]
 
 
 def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[str]:
-    """The totals, the first `top` aspects, how many more there are, and the opinions about nothing named."""
+    """The totals, the topics, the first `top` aspects, how many more there are, and the opinions about nothing named."""
     totals = (
         f"Reviews read: {tally.read:,}. With no aspect: {tally.without_aspect:,}. "
-        f"Rows blank or unreadable: {tally.unread:,}. Mentions: {sum(aspect.mentions for aspect in aspects):,}."
+        f"Rows blank or unreadable: {tally.gaps.unread:,}. Mentions: {sum(aspect.mentions for aspect in aspects):,}."
     )
-    labels = tally.scale.labels
-    table = Table("aspect", box=None, pad_edge=False)
-    for heading in ("mentions", *labels):
-        table.add_column(_cell(heading), justify="right")
-    for aspect in aspects[:top]:
-        shares = (percent(aspect.counts[label], aspect.mentions) for label in labels)
-        table.add_row(_cell(aspect.name), f"{aspect.mentions:,}", *shares)
-    console = Console(width=10_000, color_system=None)  # wide enough never to cut a number short
-    with console.capture() as capture:
-        console.print(table)
-    lines = [totals, *capture.get().splitlines(), *[f"and {len(aspects) - top:,} more"] * (len(aspects) > top)]
+    labels, topics = tally.scale.labels, tally.topic_ranking()
+    lines = [totals, *([*_printed("topic", topics, labels), ""] if topics else ())]
+    lines += [*_printed("aspect", aspects[:top], labels), *[f"and {len(aspects) - top:,} more"] * (len(aspects) > top)]
     if counts := tally.unnamed.counts:
         split = ", ".join(f"{percent(counts[label], counts.total())} {_cell(label)}" for label in labels)
         lines.append(f"Opinions about nothing named: {counts.total():,} ({split}).")
@@ -66,6 +65,19 @@ def percent(count: int, total: int) -> str:
     """A share that reads 0% or 100% only if it is."""
     rounded = f"{count / (total or 1):.0%}"
     return {"0%": "<1%", "100%": ">99%"}.get(rounded, rounded) if 0 < count < total else rounded
+
+
+def _printed(kind: str, aspects: Sequence[Aspect], labels: Sequence[str]) -> list[str]:
+    table = Table(kind, box=None, pad_edge=False)
+    for heading in ("mentions", *labels):
+        table.add_column(_cell(heading), justify="right")
+    for aspect in aspects:
+        shares = (percent(aspect.counts[label], aspect.mentions) for label in labels)
+        table.add_row(_cell(aspect.name), f"{aspect.mentions:,}", *shares)
+    console = Console(width=10_000, color_system=None)  # wide enough never to cut a number short
+    with console.capture() as capture:
+        console.print(table)
+    return capture.get().splitlines()
 
 
 def _cell(text: str) -> Text:

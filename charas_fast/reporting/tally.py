@@ -1,35 +1,82 @@
-"""Counts mentions as they stream by, in memory that grows only with the distinct aspects, opinions and groups."""
+"""Counts mentions as they stream by, in memory that grows only with the distinct aspects and groups."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from charas_fast.data.term_lists import fold
 from charas_fast.inference.queries import NOTHING_NAMED
-from charas_fast.reporting.folding import fold, merge
-from charas_fast.reporting.quotes import Quote, offer
+from charas_fast.reporting.folding import merge
+from charas_fast.reporting.periods import Period
+from charas_fast.reporting.quotes import Quote
 from charas_fast.reporting.scale import Scale
+from charas_fast.reporting.spool import Spool
 
 _LINES_KEPT = 5
 
 
 class Mention(NamedTuple):
-    aspect: str | None  # None for an opinion about nothing named
+    aspect: str | None  # with single spaces; None for an opinion about nothing named
     label: str
     quote: Quote
+    opinions: tuple[str, ...] = ()  # the words that give its label
+    topic: str | None = None
+
+
+class Review(NamedTuple):
+    """It has several groups if the column describes aspects, as a category does."""
+
+    text: str
+    groups: Mapping[str, Sequence[Mention]]
+    month: str = ""
+    stars: float | None = None
+
+    def mentions(self) -> Iterator[tuple[str, Mention]]:
+        return ((group, mention) for group, mentions in self.groups.items() for mention in mentions)
+
+
+class Axes(NamedTuple):
+    """The columns that reviews are compared by, and the period that was asked for."""
+
+    by: str | None = None
+    date: str | None = None
+    stars: str | None = None
+    period: Period | None = None
 
 
 @dataclass
+class Gaps:
+    """The rows that gave no mention."""
+
+    unlabelled: Counter[str] = field(default_factory=Counter)  # read, by the reason
+    unread: int = 0
+    unread_lines: list[int] = field(default_factory=list)  # the first few
+
+    def add_unread(self, line: int) -> None:
+        self.unread += 1
+        self.unread_lines += [line][: _LINES_KEPT - len(self.unread_lines)]
+
+
+@dataclass(slots=True)
 class Aspect:
+    """The counts of an aspect, or of a topic."""
+
     name: str = ""
     spellings: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)  # by label
-    groups: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    quotes: defaultdict[str, list[Quote]] = field(default_factory=lambda: defaultdict(list))  # by label
+    grouped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by group and label
 
     @property
     def mentions(self) -> int:
         return self.counts.total()
+
+    @property
+    def groups(self) -> dict[str, Counter[str]]:
+        groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for (group, label), count in self.grouped.items():
+            groups[group][label] = count
+        return groups
 
     @property
     def commonest_spelling(self) -> str:
@@ -44,51 +91,47 @@ class Aspect:
             distinct.setdefault(fold(spelling), spelling)
         return list(distinct.values())[1:]
 
+    def add(self, group: str, label: str) -> None:
+        self.counts[label] += 1
+        self.grouped[group, label] += 1
+
     def absorb(self, other: "Aspect") -> None:
         self.spellings.update(other.spellings)
         self.counts.update(other.counts)
-        for group, counts in other.groups.items():
-            self.groups[group].update(counts)
-        for label, quotes in other.quotes.items():
-            for quote in quotes:
-                offer(self.quotes[label], quote)
+        self.grouped.update(other.grouped)
 
 
 class Tally:
-    """The reviews so far. `by` is the column that their groups come from, if they are compared."""
+    """The reviews so far: their counts, and in `log`, on disk, themselves."""
 
-    def __init__(self, labels: Sequence[str], by: str | None = None) -> None:
-        self.scale, self.by = Scale(labels), by
-        self.read = 0
+    def __init__(self, labels: Sequence[str], axes: Axes, gaps: Gaps, topics: Sequence[str] = ()) -> None:
+        self.scale, self.axes, self.gaps = Scale(labels), axes, gaps
+        self.log: Spool[Review] = Spool()
+        self.read = self.without_aspect = self.mentions = self.characters = self.rated = 0
         self.reviews: Counter[str] = Counter()  # by group; one review may be in several
-        self.without_aspect = 0
-        self.unlabelled: Counter[str] = Counter()  # rows that were read and gave no mention, by the reason
-        self.unread = 0
-        self.unread_lines: list[int] = []  # the first few
+        self.months: Counter[str] = Counter()
         self.unnamed = Aspect(NOTHING_NAMED)
-        self.unnamed_opinions: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by label
+        self._topics = {name: Aspect(name) for name in topics}
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
 
-    def add_review(self, groups: Mapping[str, Sequence[Mention]]) -> None:
-        """A review's mentions by group. It has several groups if the column describes aspects, as a category does."""
-        for group, mentions in groups.items():
-            for spelling, label, quote in mentions:
-                if spelling is None:
-                    aspect = self.unnamed
-                    self.unnamed_opinions[label].update(map(fold, quote.opinions))
-                else:
-                    aspect = self._aspects[fold(spelling)]
-                    aspect.spellings[" ".join(spelling.split())] += 1
-                aspect.counts[label] += 1
-                aspect.groups[group][label] += 1
-                offer(aspect.quotes[label], quote)
-            self.reviews[group] += 1
+    def add_review(self, review: Review) -> None:
+        for group, mention in review.mentions():
+            aspect = self.unnamed
+            if mention.aspect is not None:
+                aspect = self._aspects[fold(mention.aspect)]
+                aspect.spellings[mention.aspect] += 1
+            aspect.add(group, mention.label)
+            if mention.topic is not None:
+                self._topics[mention.topic].add(group, mention.label)
+            self.mentions += 1
+        self.log.append(review)
+        self.reviews.update(review.groups.keys())
+        if review.month:
+            self.months[review.month] += 1
         self.read += 1
-        self.without_aspect += not any(mention.aspect for mentions in groups.values() for mention in mentions)
-
-    def add_unread(self, line: int) -> None:
-        self.unread += 1
-        self.unread_lines += [line][: _LINES_KEPT - len(self.unread_lines)]
+        self.rated += review.stars is not None
+        self.characters += len(review.text)
+        self.without_aspect += not any(mention.aspect for _, mention in review.mentions())
 
     def ranking(self, synonyms: Mapping[str, str]) -> list[Aspect]:
         """The aspects, most mentioned first. Plurals fold only now, since their singular may come last."""
@@ -96,6 +139,10 @@ class Tally:
         spellings = {term: aspect.commonest_spelling for term, aspect in self._aspects.items()}
         for term, into in merge(spellings, synonyms).items():
             merged[into].absorb(self._aspects[term])
+        names = {fold(term): name for term, name in synonyms.items()}
         for term, aspect in merged.items():
-            aspect.name = synonyms.get(term) or aspect.commonest_spelling
+            aspect.name = names.get(term) or aspect.commonest_spelling
         return sorted(merged.values(), key=lambda aspect: (-aspect.mentions, fold(aspect.name)))
+
+    def topic_ranking(self) -> list[Aspect]:
+        return sorted(self._topics.values(), key=lambda topic: -topic.mentions)

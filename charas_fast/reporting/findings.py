@@ -1,0 +1,78 @@
+"""Where complaints changed, or differ between groups, by more than chance would give."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from charas_fast.reporting.quotes import shorten
+from charas_fast.reporting.statistics import Share, beyond_noise, p_of_difference
+from charas_fast.reporting.study import Study, Subject
+from charas_fast.reporting.table import percent
+
+_FEWEST_COMPLAINTS = 5  # on both sides together; fewer are not worth a test, which makes the others stricter
+
+
+class Comparison(NamedTuple):
+    """A group against all the others; or with `since`, the periods from that one on against those before."""
+
+    subject: Subject
+    group: int | None
+    since: int | None
+    share: Share
+    other: Share
+
+    @property
+    def is_worse(self) -> bool:
+        return self.share.value > self.other.value
+
+
+def find(study: Study) -> tuple[list[Comparison], int]:
+    """The comparisons beyond noise, surest first, and how many were made."""
+    made = [
+        one
+        for subject in ([study.overall, *study.compared] if study.tally.scale.disliking else ())
+        for one in _comparisons(study, subject)
+        if not (one.share.is_small or one.other.is_small) and one.share.hits + one.other.hits >= _FEWEST_COMPLAINTS
+    ]
+    found: dict[object, Comparison] = {}
+    for at in beyond_noise([p_of_difference(one.share, one.other) for one in made]):
+        one = made[at]  # One change may show from two starting points.
+        found.setdefault((one.subject, one.group, one.since is None, one.is_worse), one)
+    return list(found.values()), len(made)
+
+
+def _comparisons(study: Study, subject: Subject) -> Iterator[Comparison]:
+    groups = range(len(study.groups) - bool(study.pooled)) if len(study.groups) > 1 else range(0)
+    if not study.groups_overlap:
+        whole = study.share(subject)
+        shares = {group: study.share(subject, group) for group in groups}
+        if len(study.groups) == 2:  # Each is the other's rest.
+            shares = dict([max(shares.items(), key=lambda pair: pair[1].value)])
+        yield from (Comparison(subject, group, None, share, whole.without(share)) for group, share in shares.items())
+    for group in (None, *groups):
+        series = [study.share(subject, group, period) for period in range(len(study.periods))]
+        for since in _starts([share.total for share in series]):
+            yield Comparison(subject, group, since, _pooled(series[since:]), _pooled(series[:since]))
+
+
+def _starts(reviews: Sequence[int]) -> list[int]:
+    """Where the later half of the reviews starts, and the latest period. Neither depends on what they say."""
+    filled, before = [at for at, count in enumerate(reviews) if count][1:], [0, *accumulate(reviews)]
+    return sorted({min(filled, key=lambda at: abs(2 * before[at] - before[-1])), filled[-1]}) if filled else []
+
+
+def _pooled(shares: Sequence[Share]) -> Share:
+    return Share(sum(share.hits for share in shares), sum(share.total for share in shares))
+
+
+def describe(study: Study, one: Comparison) -> str:
+    """As a sentence."""
+    subject = shorten(one.subject.name, 60)
+    share, other = (percent(*share) for share in (one.share, one.other))
+    if one.since is None:
+        gap = f"{'more' if one.is_worse else 'fewer'} complaints about {subject}"
+        return f"{study.groups[one.group or 0]} has {gap}: {share} of its reviews, against {other} of the others."
+    within = "" if one.group is None else f" for {study.groups[one.group]}"
+    when = f"{'in' if one.since == len(study.periods) - 1 else 'from'} {study.periods[one.since]}"
+    change = f"{'rose' if one.is_worse else 'fell'}{within}"
+    return f"Complaints about {subject} {change}: {share} of reviews {when}, against {other} before."
