@@ -1,6 +1,7 @@
 """What finding aspects in whole reviews costs, with a model from `train --find-aspects`. Use an idle machine.
 
-    python -m bench.reviews MODEL joined finding report
+    python -m bench.reviews MODEL joined finding
+    python -m bench.reviews general report --sizes 5000 50000
 
 The rows join this machine's file in results/.
 """
@@ -12,8 +13,9 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
@@ -88,32 +90,44 @@ def made_up_reviews(count: int) -> list[str]:
     return [" ".join(sentence() for _ in range(generator.randint(1, 7))) for _ in range(count)]
 
 
-def measure_report(model: str) -> dict[str, records.Row]:
+def cost_of(*arguments: object) -> records.Row:
+    """A command's time and memory, in a process of its own."""
+    command = [sys.executable, "-m", "charas_fast", *map(str, arguments)]
+    started = time.perf_counter()
+    printed = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command])
+    return {"wall_seconds": time.perf_counter() - started, "peak_bytes": 1024 * int(printed.splitlines()[-1])}
+
+
+def measure_report(model: str, sizes: Sequence[int] = SIZES) -> dict[str, records.Row]:
+    """On each engine, and then from `predict`'s output."""
+    Predictor.load(model, engine="int8")  # The first load converts the model.
     rows = {}
-    for count in SIZES:
+    for count in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            reviews, source = made_up_reviews(count), Path(folder, "reviews.xlsx")
+            reviews, source, answers = made_up_reviews(count), Path(folder, "reviews.xlsx"), Path(folder, "a.jsonl")
             table = ({"review": text, "product": f"product {at % 6}"} for at, text in enumerate(reviews))
             write_table(table, ["review", "product"], source)
-            command = [sys.executable, "-m", "charas_fast", "report", model, str(source), "--by", "product"]
-            started = time.perf_counter()
-            printed = subprocess.check_output(
-                [sys.executable, "-c", PEAK_MEMORY, *command, "--device", "cpu", "--out", f"{folder}/report.html"]
-            )
-            rows[f"reviews/report/{count}"] = {
-                "wall_seconds": time.perf_counter() - started,
-                "peak_bytes": 1024 * int(printed.splitlines()[-1]),
-                "words": fmean(len(text.split()) for text in reviews),
+            cut = ["--by", "product", "--out", Path(folder, "report.html"), "--overwrite"]
+            costs = {
+                engine: cost_of("report", model, source, "--engine", engine, "--device", "cpu", *cut)
+                for engine in ("int8", "torch")
             }
+            cost_of("predict", model, source, "--engine", "int8", "--out", answers)
+            costs["saved answers"] = cost_of("report", answers, *cut)
+            words = fmean(len(text.split()) for text in reviews)
+            rows |= {f"reviews/report/{count}/{name}": cost | {"words": words} for name, cost in costs.items()}
     return rows
 
 
 def main() -> None:
+    measures: dict[str, Callable[[str], dict[str, records.Row]]]
     measures = {"joined": measure_joined, "finding": measure_finding, "report": measure_report}
     parser = argparse.ArgumentParser("python -m bench.reviews", description=__doc__)
     parser.add_argument("model")
     parser.add_argument("measures", nargs="+", choices=measures)
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, help="how many reviews a report reads")
     options = parser.parse_args()
+    measures["report"] = partial(measure_report, sizes=options.sizes)
     for name in options.measures:
         print(f"{name}: saved in {records.save(measures[name](options.model), 'cpu')}")
 

@@ -27,17 +27,12 @@ def finding_cost(rows: Rows) -> str:
 
 
 def report_cost(rows: Rows) -> str:
-    lines = [
-        [
-            f"{int(count):,}",
-            f"{row['words']:.0f}",
-            f"{row['wall_seconds'] / 60:.1f}",
-            f"{row['peak_bytes'] / 1e6:,.0f} MB",
-            row["cpu"],
-        ]
-        for count, row in _under("reviews/report/", rows).items()
-    ]
-    return table(["reviews", "words in one, on average", "minutes", "peak memory", "CPU"], lines)
+    lines = []
+    for key, row in _under("reviews/report/", rows).items():
+        count, _, source = key.partition("/")
+        costs = [f"{row['wall_seconds'] / 60:.1f}", f"{row['peak_bytes'] / 1e6:,.0f} MB"]
+        lines.append([f"{int(count):,}", f"{row['words']:.0f}", source or "torch", *costs, row["cpu"]])
+    return table(["reviews", "words in one, on average", "judged by", "minutes", "peak memory", "CPU"], lines)
 
 
 def _under(prefix: str, rows: Rows) -> Rows:

@@ -38,6 +38,7 @@ def page_data(study: Study) -> dict[str, Any]:
             topics.get(mention.topic or "", -1),
             aspects.setdefault(name, len(aspects)),
             *study.cell_of(review, group),
+            _shown(group) if study.groups else "",  # its own name, though it be pooled
             mention.quote.line,
             round(mention.quote.confidence, 3),
             list(map(reason_key, mention.opinions)),

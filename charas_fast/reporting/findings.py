@@ -67,12 +67,12 @@ def _pooled(shares: Sequence[Share]) -> Share:
 
 def describe(study: Study, one: Comparison) -> str:
     """As a sentence."""
-    subject = shorten(one.subject.name, 60)
+    about = "overall" if one.subject is study.overall else f"about {shorten(one.subject.name, 60)}"
     share, other = (percent(*share) for share in (one.share, one.other))
     if one.since is None:
-        gap = f"{'more' if one.is_worse else 'fewer'} complaints about {subject}"
+        gap = f"{'more' if one.is_worse else 'fewer'} complaints {about}"
         return f"{study.groups[one.group or 0]} has {gap}: {share} of its reviews, against {other} of the others."
     within = "" if one.group is None else f" for {study.groups[one.group]}"
     when = f"{'in' if one.since == len(study.periods) - 1 else 'from'} {study.periods[one.since]}"
     change = f"{'rose' if one.is_worse else 'fell'}{within}"
-    return f"Complaints about {subject} {change}: {share} of reviews {when}, against {other} before."
+    return f"Complaints {about} {change}: {share} of reviews {when}, against {other} before."

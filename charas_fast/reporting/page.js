@@ -15,9 +15,10 @@ function element(tag, ...children) {
 }
 
 const mentions = data.reviews.flatMap(([text, stars, own], review) =>
-  own.map(([label, topic, aspect, group, period, line, confidence, reasons, pieces]) => {
-    const words = [pieces.map(([, piece]) => piece).join(""), data.aspects[aspect], ...reasons].join(" ").toLowerCase();
-    return { review, text, stars, label, topic, aspect, group, period, line, confidence, reasons, pieces, words };
+  own.map(([label, topic, aspect, group, period, groupName, line, confidence, reasons, pieces]) => {
+    const sentence = pieces.map(([, piece]) => piece).join("");
+    const words = [sentence, data.aspects[aspect], groupName, ...reasons].join(" ").toLowerCase();
+    return { review, text, stars, label, topic, aspect, group, period, groupName, line, confidence, reasons, pieces, words };
   }),
 );
 const choices = { topic: data.topics, aspect: data.aspects, label: data.labels, group: data.groups, period: data.periods };
@@ -32,7 +33,7 @@ let matches = [];
 function item(mention) {
   const tags = { a: "mark", o: "em" };
   const quote = element("blockquote", ...mention.pieces.map(([role, text]) => (role ? element(tags[role], text) : text)));
-  const facts = ["label", "topic", "group", "period"].map((name) => choices[name][mention[name]]);
+  const facts = [data.labels[mention.label], data.topics[mention.topic], mention.groupName, data.periods[mention.period]];
   facts.push(mention.stars !== null && counted(mention.stars, "star"), `line ${mention.line}`, "whole review");
   const whole = element("p", mention.text);
   quote.dir = whole.dir = "auto";
@@ -98,8 +99,8 @@ for (const number of document.querySelectorAll("[data-open]")) {
   number.append(button);
   number.hidden = false;
 }
-dialog.addEventListener("input", filter);
-dialog.addEventListener("change", (event) => event.target.matches("select") && filter());
+control("search").addEventListener("input", filter);
+for (const select of dialog.querySelectorAll("select")) select.addEventListener("change", filter);
 byId("close").addEventListener("click", () => dialog.close());
 byId("more").addEventListener("click", () => showMore()[0].querySelector("summary").focus());
 

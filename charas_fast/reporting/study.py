@@ -46,7 +46,7 @@ class Study:
         self.tally, self.ranking = tally, ranking
         self.topics = [Subject("topic", topic) for topic in tally.topic_ranking()]
         self.aspects = [Subject("aspect", aspect) for aspect in ranking[:top]]
-        self.unnamed, self.overall = Subject("aspect", tally.unnamed), Subject("all", Aspect("anything"))
+        self.unnamed, self.overall = Subject("aspect", tally.unnamed), Subject("all", Aspect("(all)"))
         self.compared = self.topics or self.aspects
         self.period = tally.axes.period or fitting_period(tally.months)
         self.periods = spanned(tally.months, self.period)

@@ -19,7 +19,7 @@ ALL = "(all)"
 def ranking_table(
     tally: Tally, aspects: Sequence[Aspect], kind: str = "aspect"
 ) -> tuple[Iterator[dict[str, Any]], list[str]]:
-    """The rows, one an aspect or a topic, and their columns. In a comparison, a row for each group that mentions it follows.
+    """The rows, one an aspect or a topic, and their columns. In a comparison, a row for each of its groups follows.
 
     Among aspects, opinions about nothing named come last, and have no rank.
     """
@@ -47,7 +47,7 @@ def ranking_table(
 
 
 def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[str]:
-    """The totals, the topics, the first `top` aspects, how many more there are, and the opinions about nothing named."""
+    """The totals, the topics, the first `top` aspects, and the opinions about nothing named."""
     totals = (
         f"Reviews read: {tally.read:,}. With no aspect: {tally.without_aspect:,}. "
         f"Rows blank or unreadable: {tally.gaps.unread:,}. Mentions: {sum(aspect.mentions for aspect in aspects):,}."

@@ -132,15 +132,14 @@ def test_report(command, model):
         (None, "(nothing named)", group, count) for group, count in (("(all)", 2), ("B", 1), ("A", 1))
     ]
     named, unnamed = Path("report.html").read_text(encoding="utf-8").split("Opinions about nothing named")
-    assert "The <mark>zip</mark> is blue. It broke" in named
-    assert "because of “<bdi>broke</bdi>”" in named
-    assert "&lt;x&gt;<mark>too small</mark>&lt;/x&gt;" in unnamed
-    assert '“<bdi>too small</bdi>” <span class="soft">(2)' in unnamed
+    assert "The <mark>zip</mark> is blue. It <em>broke</em>" in named
+    assert "&lt;x&gt;<em>too small</em>&lt;/x&gt;" in unnamed
+    assert 'data-reason="too small">2<' in unnamed
 
 
 def test_a_report_of_nothing_but_unnamed_opinions(model):
     Report.build(Predictor.load(model), ["Way too small"]).save()
-    assert "<mark>too small</mark>" in Path("report.html").read_text(encoding="utf-8")
+    assert "<em>too small</em>" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_explain_and_mine(command, model, encoder):

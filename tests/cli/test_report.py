@@ -86,6 +86,25 @@ def test_a_review_with_too_many_mentions_is_warned_of(command, saved_model, monk
     assert "left out for having over 2 mentions of the aspects: 1" in done.err
 
 
+def test_topics_are_proposed_and_an_edited_file_is_kept(command, saved_model):
+    def report(*flags):
+        return command("report", saved_model, "-", *flags, stdin="text,aspect\n" + "A loud fan,fan\nMy lid,lid\n" * 9)
+
+    proposal = Path("report-topics.txt")
+    assert "pass --topics report-topics.txt" in report().err
+    assert report("--topics", proposal, "--overwrite").out.splitlines()[1].startswith("topic")
+    proposal.write_text("noise: fan")
+    for flags in ([], ["--synonyms", proposal, "--overwrite"], ["--topics", proposal, "--overwrite"]):
+        Path("report.html").unlink(), Path("report.csv").unlink()
+        assert (report(*flags).status, proposal.read_text()) == (0, "noise: fan")
+    assert 'id="topic-1"' in Path("report.html").read_text(encoding="utf-8")
+    assert report("--overwrite").status == 0
+    assert proposal.read_text() != "noise: fan"
+    proposal.unlink(), proposal.mkdir()
+    done = report("--overwrite")
+    assert (done.status, "no topics are proposed" in done.err) == (0, True)
+
+
 def test_no_group_can_pass_for_the_total(command, saved_model):
     command("report", saved_model, "-", "--aspects", "fan", "--by", "shop", stdin="text,shop\nA fan,(all)\nMy fan,b\n")
     assert {row["group"]: row["mentions"] for row in table()} == {"(all)": "2", '"(all)"': "1", "b": "1"}
@@ -173,6 +192,11 @@ def test_raw_reviews_need_a_finding_model(command, saved_model):
         ("--out report.csv", "end it in .html"),
         ("--csv report.html", "end it in .csv"),
         ("--synonyms none.txt", "cannot read none.txt"),
+        ("--topics none.txt", "cannot read none.txt"),
+        ("--workbook old.csv", "end it in .xlsx"),
+        ("--workbook a.xlsx --csv a.xlsx", "both name a.xlsx"),
+        ("--period year", "name it with --date"),
+        ("--stars shop --skip-bad-rows", "holds no ratings"),
     ],
 )
 def test_mistakes_show_before_the_model_loads(flags, message, command):

@@ -3,7 +3,8 @@
 from charas_fast.data.aspects import parse_marked
 from charas_fast.reporting.page import render
 from charas_fast.reporting.quotes import excerpt
-from charas_fast.reporting.tally import Mention, Tally
+from charas_fast.reporting.study import Study
+from charas_fast.reporting.tally import Axes, Gaps, Mention, Review, Tally
 from tests.tiny import LABELS
 
 
@@ -11,16 +12,25 @@ def review(aspect, label="positive", rest="is just as I said"):
     return f"The [B-ASP]{aspect}[E-ASP] {rest} $LABEL$ {label}"
 
 
-def tally_of(lines, labels=LABELS, groups=None, by="product"):
-    tally = Tally(labels, by if groups else None)
-    for number, line in enumerate(lines, 1):
-        mentions = [
-            Mention(e.aspect, e.label, excerpt(e.text, (0, len(e.text)), (e.start, e.end), number, 1 / number))
-            for e in parse_marked(line)
-        ]
-        tally.add_review({groups[number - 1] if groups else "": mentions})
+def tally_of(lines, labels=LABELS, groups=None, by="product", months=None, stars=None, topics=None, period=None):
+    """A review is a line, or a list of them. A line's last word is its opinion; `topics` has each aspect's topic."""
+    axes = Axes(by if groups else None, months and "date", stars and "stars", period)
+    tally = Tally(labels, axes, Gaps(), list(dict.fromkeys((topics or {}).values())))
+    for at, own in enumerate(lines):
+        examples = [example for line in ([own] if isinstance(own, str) else own) for example in parse_marked(line)]
+        mentions = []
+        for e in examples:
+            opinion, end = e.text.split()[-1], len(e.text)
+            quote = excerpt(e.text, (0, end), (e.start, e.end), at + 1, 1 / (at + 1), [(end - len(opinion), end)])
+            mentions.append(Mention(e.aspect, e.label, quote, (opinion,), (topics or {}).get(e.aspect)))
+        text, group = " ".join(e.text for e in examples), groups[at] if groups else ""
+        tally.add_review(Review(text, {group: mentions}, months[at] if months else "", stars[at] if stars else None))
     return tally
 
 
+def study_of(tally, top=20):
+    return Study(tally, tally.ranking({}), top)
+
+
 def page_of(tally, top=20, name="reviews.csv"):
-    return render(tally, tally.ranking({}), top=top, source=name, model=name, table=name)
+    return render(study_of(tally, top), dict.fromkeys(["source", "model", "table", "workbook"], name))

@@ -1,8 +1,8 @@
 import csv
 import datetime
 import html
-import pickle
 import re
+import tracemalloc
 from itertools import product
 
 import pytest
@@ -17,7 +17,7 @@ from charas_fast.reporting.groups import Grouping
 from charas_fast.reporting.quotes import excerpt, offer
 from charas_fast.reporting.scale import Scale
 from charas_fast.reporting.table import percent, ranking_table, terminal_lines
-from tests.reporting.tallies import page_of, review, tally_of
+from tests.reporting.tallies import page_of, review, study_of, tally_of
 
 
 def ranked(spellings, synonyms=None):
@@ -76,9 +76,18 @@ def test_no_other_word_is_looked_for():
     assert not {"to", "us", "new", "window"} & set(widen(["toes", "uses", "news", "Windows"], {}))
 
 
+def test_a_synonym_that_is_a_name_has_no_singular(tmp_path):
+    (path := tmp_path / "s.txt").write_text("system: Windows")
+    synonyms = read_synonyms(path)
+    assert ranked(["window"], synonyms) == {"window": 1}
+    assert ranked(["window", "windows", "WINDOWS"], synonyms) == {"system": 2, "window": 1}
+    assert "window" not in widen(["system"], synonyms)
+    assert "system" not in widen(["door"], synonyms)
+
+
 def test_a_comment_may_follow_synonyms(tmp_path):
     (path := tmp_path / "s.txt").write_text("price: bill  # money: a, b\ncode: C#, room #5 #\n")
-    assert list(read_synonyms(path)) == ["price", "bill", "code", "c#", "room #5"]
+    assert list(read_synonyms(path)) == ["bill", "price", "C#", "room #5", "code"]
 
 
 @pytest.mark.parametrize("line", ["fan", "fan:", ": fan", "a, b: c", "a: b: c", "fee: Cost", "cost: fee"])
@@ -92,12 +101,16 @@ def test_a_bad_synonym_names_its_line(line, tmp_path):
 @given(st.integers(0, 90), st.integers(0, 90))
 def test_a_cut_is_visible_and_between_words(left, right):
     text = "word " * left + "fan" + " word" * right
-    quote = excerpt(text, (0, len(text)), (5 * left, 5 * left + 3), 1, 0.5)
-    assert (quote.marked, quote.is_cut) == ("fan", len(text) > 220)
+    opinions = [(5 * left - 5, 5 * left - 1)] * bool(left) + [(len(text) - 4, len(text))] * bool(right)
+    quote = excerpt(text, (0, len(text)), (5 * left, 5 * left + 3), 1, 0.5, opinions)
+    before, after = quote.text.split("fan")
+    marked = [("opinion", "word")] * bool(left) + [("aspect", "fan")] + [("opinion", "word")] * after.endswith("word")
+    assert ([piece for piece in quote.pieces if piece[0]], quote.is_cut) == (marked, len(text) > 220)
+    assert "".join(words for _, words in quote.pieces) == quote.text
     assert len(quote.text) <= 224
     assert set(quote.text.split()) <= {"word", "fan", "…"}
-    assert quote.before.startswith("…") == (quote.before.count("word") < left)
-    assert quote.after.endswith("…") == (quote.after.count("word") < right)
+    assert before.startswith("…") == (before.count("word") < left)
+    assert after.endswith("…") == (after.count("word") < right)
 
 
 def test_quotes_are_readable_confident_and_distinct():
@@ -109,8 +122,15 @@ def test_quotes_are_readable_confident_and_distinct():
 
 
 def test_memory_does_not_grow_with_reviews():
-    few, many = (tally_of(review("fan", rest=f"a{n} b{n} c{n}") for n in range(count)) for count in (20, 1000))
-    assert len(pickle.dumps(many)) < 1.05 * len(pickle.dumps(few))
+    def peak(count):
+        tracemalloc.start()
+        try:
+            study_of(tally_of(review("fan", rest=f"{n}{'a' * 8000} hums") for n in range(count)))
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1000) < peak(250) + 750 * 8000 / 10
 
 
 def group_of(cell):
@@ -174,15 +194,34 @@ def test_the_page_names_extremes_quotes_both_sides_and_counts_the_rest():
     lines = [review("fan", "negative", f"a{n} b{n} c{n}") for n in range(9)] + [review("fan"), review("screen")]
     page = page_of(tally_of(lines), top=1)
     assert re.findall(r"<strong><bdi>(\w+)", page) == ["screen", "fan"]
-    assert re.findall(r"(\w+)</bdi> · line (\d+)", page) == [("positive", "10"), ("negative", "1"), ("negative", "2")]
+    assert re.findall(r">(Complaints|Praise|line \d+)<", page) == [
+        "Complaints",
+        "line 1",
+        "line 2",
+        "line 3",
+        "Praise",
+        "line 10",
+    ]
     assert "has 1 more" in page
+
+
+def test_reasons_are_counted_under_merged_aspects_and_topics():
+    lines = [
+        review(aspect, "negative", f"is {why}") for aspect, why in [("fan", "Loud"), ("fans", "loud"), ("lid", "weak")]
+    ]
+    study = study_of(
+        tally_of([*lines, review("fan", rest="is loud")], topics=dict.fromkeys(["fan", "fans", "lid"], "body"))
+    )
+    assert study.aspects[0].reasons == {"Complaints": {"loud": 2}, "Praise": {"loud": 1}}
+    assert study.topics[0].reasons["Complaints"] == {"loud": 2, "weak": 1}
+    assert study.topics[0].members == {"fan": 3, "lid": 1}
 
 
 def test_many_months_are_pooled_on_the_page_and_whole_in_the_table(tmp_path):
     months = [f"{year}-{month:02}" for year in (2024, 2025) for month in range(1, 13)]
     tally = tally_of([review("fan")] * 25, groups=["(blank)", *reversed(months)])
-    shown = re.findall(r'"name"><bdi>(.*?)</bdi></span>\s*<span class="count">(\d+)', page_of(tally))
-    assert shown == 2 * [*((name, "1") for name in [*months[12:], "(blank)"]), ("12 others", "12")]
+    shown = re.findall(r'"name"><bdi>(.*?)</bdi></span>\s*<span class="count"><.*?>(\d+)', page_of(tally))
+    assert shown == [*((name, "1") for name in [*months[12:], "(blank)"]), ("12 others", "12")]
     write_table(*ranking_table(tally, tally.ranking({})), path := tmp_path / "t.csv")
     assert [row["group"] for row in csv.DictReader(path.read_text().splitlines())] == ["(all)", *months, "(blank)"]
 

@@ -1,0 +1,114 @@
+"""A report from `predict`'s output, with no model."""
+
+import json
+import pickle
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from charas_fast import InputError, Predictor, Report
+from charas_fast.data.writing import write_table
+from tests import tiny
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def answer(aspect="fan", opinion="loud", label="negative", topic="noise", **columns):
+    text = f"{aspect} is {opinion}"
+    opinions = [{"text": opinion, "start": len(text) - len(opinion), "end": len(text)}]
+    own = {"text": text, "aspect": aspect, "start": 0, "end": len(aspect), "topic": topic, "label": label}
+    return own | {"opinions": opinions, "probabilities": {"negative": 0.5, "positive": 0.5}} | columns
+
+
+def saved(*rows):
+    Path("a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return "a.jsonl"
+
+
+@pytest.mark.parametrize("name", ["answers.jsonl", "answers.csv", "answers.xlsx"])
+@pytest.mark.parametrize("topics", [None, "screen,keyboard"])
+def test_they_count_as_the_model_does(name, topics, command, finding_model):
+    texts = [*tiny.sample_texts()[:8], "", "<br />"]
+    rows = [{"text": text, "topic": f"own {at % 2}", "label": "x"} for at, text in enumerate(texts)]
+    write_table(rows, ["text", "topic", "label"], Path("in.csv"))
+    command("predict", finding_model, "in.csv", "--out", name, *["--topics", topics] * bool(topics))
+    judged = Report.build(Predictor.load(finding_model), "in.csv", by="topic", topics=topics)
+    counted = Report.build(None, name, by="input_topic" if topics else "topic")
+    assert counted.rows() == judged.rows() != []
+    assert counted.summary().splitlines()[0] == judged.summary().splitlines()[0]
+    unranked = [
+        {(row["topic"], row["group"], row["mentions"]) for row in one.topic_rows() if row["mentions"]}
+        for one in (counted, judged)
+    ]
+    assert unranked[0] == unranked[1]
+
+
+def test_the_workbook_has_every_mention_as_text(command):
+    rows = [answer(opinion="=1+1", shop="=A1", day="2025-02-03", stars="4 stars")] * 70
+    rows += [answer("#N/A", "ok\x1b", "positive", None, shop="b", day="2025-04-01", stars="")]
+    flags = "--by shop --date day --period quarter --stars stars --workbook r.xlsx"
+    done = command("report", saved(*rows), *flags.split())
+    assert done.out.splitlines()[2].split() == ["noise", "70", "0%", "100%"], done.err
+    book = openpyxl.load_workbook("r.xlsx")
+    assert book.sheetnames == ["Summary", "Topics", "Aspects", "Reasons", "Complaints", "Stars", "Mentions"]
+    assert {cell.data_type for sheet in book for row in sheet for cell in row if isinstance(cell.value, str)} == {"s"}
+    _, first, *_, last = book["Mentions"].values
+    assert first == (1, 1, "=A1", "2025-02", 4, "noise", "fan", "negative", 0.5, "=1+1", "fan is =1+1")
+    assert last == (71, 71, "b", "2025-04", None, None, "#N/A", "positive", 0.5, "ok\\u001b", "#N/A is ok\\u001b")
+    assert ("topic", "noise", "Complaints", "=1+1", 70) in book["Reasons"].values
+    assert ("topic", "noise", "=A1", "2025-Q1", 70, 70, 1, 0.948, 1, False) in book["Complaints"].values
+
+
+def test_dates_as_groups_follow_the_period_and_are_never_pooled():
+    rows = [answer(date=f"{year}-{month:02}-01") for year in range(2020, 2024) for month in range(1, 13)]
+    report = Report.build(None, saved(*rows), by="date")
+    report.save()
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert (len(report.rows()), "2020-Q1" in page, " others<" in page) == (49, True, False)
+    yearly = Report.build(None, "a.jsonl", by="date", period="year").rows()
+    assert [(row["group"], row["mentions"]) for row in yearly[1:]] == [(str(year), 12) for year in range(2020, 2024)]
+
+
+def test_a_report_can_be_pickled():
+    pickle.loads(pickle.dumps(Report.build(None, saved(*[answer()] * 200)))).save()
+    assert ">200</span></b>" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_unread_stars_and_dates_are_told(caplog):
+    Report.build(None, saved(answer(s="4,5", d="2025-01-01"), answer(s="good", d="soon")), stars="s", date="d").save()
+    assert "such as 'good', are not read as stars" in caplog.text
+    assert "such as 'soon', are not read as dates" in caplog.text
+    assert "With no date, and in no month: 1 review." in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "message"),
+    [
+        ({"text": "The fan is loud"}, {}, "line 1: it has no probabilities, so `predict` did not write it"),
+        (answer(label="great"), {}, "line 1: the label 'great' is none of the model's"),
+        (answer(label=None), {}, "neither a label nor a note"),
+        (answer(probabilities={"negative": "high"}), {}, "must be numbers"),
+        (answer(opinions=[{"text": "fan", "start": 1, "end": 4}]), {}, "not the opinion"),
+        (answer(), {"topics": ["noise"]}, "`topics` needs a model"),
+        (answer(), {"aspects": ["fan"]}, "`aspects` needs a model"),
+        (answer(), {"period": "week"}, "one of month, quarter, year"),
+        (answer(shop="a"), {"by": "shop", "period": "year"}, "needs a column of dates"),
+        (answer(shop="a"), {"date": "shop"}, "holds no dates"),
+        (answer(day="1/2/2025"), {"date": "day"}, "may start with the day or with the month"),
+        (answer(shop="a"), {"stars": "shop"}, "holds no ratings"),
+        (answer(shop="a"), {"stars": "score"}, "`stars` 'score': choose one"),
+        (answer(label="a", probabilities={"a": 1}, s=4), {"stars": "s"}, "needs a label that is a complaint"),
+    ],
+)
+def test_mistakes(row, options, message):
+    with pytest.raises(InputError, match=message):
+        Report.build(None, saved(row), **options)
+
+
+def test_a_model_alone_is_no_file_of_answers(command):
+    done = command("report", "general")
+    assert (done.status, "give MODEL and DATA" in done.err) == (2, True)
