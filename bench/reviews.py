@@ -109,13 +109,13 @@ def measure_report(model: str, sizes: Sequence[int] = SIZES) -> dict[str, record
             write_table(table, ["review", "product"], source)
             cut = ["--by", "product", "--out", Path(folder, "report.html"), "--overwrite"]
             costs = {
-                engine: cost_of("report", model, source, "--engine", engine, "--device", "cpu", *cut)
-                for engine in ("int8", "torch")
+                ending: cost_of("report", model, source, "--engine", engine, "--device", "cpu", *cut)
+                for engine, ending in (("torch", ""), ("int8", "/int8"))
             }
             cost_of("predict", model, source, "--engine", "int8", "--out", answers)
-            costs["saved answers"] = cost_of("report", answers, *cut)
+            costs["/saved answers"] = cost_of("report", answers, *cut)
             words = fmean(len(text.split()) for text in reviews)
-            rows |= {f"reviews/report/{count}/{name}": cost | {"words": words} for name, cost in costs.items()}
+            rows |= {f"reviews/report/{count}{ending}": cost | {"words": words} for ending, cost in costs.items()}
     return rows
 
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from charas_fast.data.example import fold_label
 from charas_fast.data.writing import write_table
 from charas_fast.errors import InputError
 from charas_fast.reporting.dates import readings
@@ -186,7 +187,7 @@ def test_groups_and_shares():
 )
 def test_other_label_sets(labels, liking, disliking):
     assert (Scale(labels).liking, Scale(labels).disliking) == (liking, disliking)
-    page = page_of(tally_of([review("fan", label) for label in Scale(labels).labels], labels))
+    page = page_of(tally_of([review("fan", label) for label in labels], [*map(fold_label, labels)]))
     assert ("Most liked" in page) == bool(liking)
 
 
