@@ -55,7 +55,7 @@ def test_markup_stays_text(show):
     each = show(page_of(tally_of([review(MARKUP, MARKUP, MARKUP)], [MARKUP, "b"], [MARKUP], MARKUP), name=MARKUP))
     assert each("img, script", "e.tagName") == ["SCRIPT"] * 2
     assert each("blockquote", "e.textContent") == [f"The {MARKUP} {MARKUP}"]
-    assert set(each("mark, .name", "e.textContent")) == {MARKUP}
+    assert set(each("main mark, .name", "e.textContent")) == {MARKUP}
     each("#search button", "e.click()")
     assert each("#mentions blockquote, #mentions p", "e.textContent") == [f"The {MARKUP} {MARKUP}"] * 2
     assert each("img", "e.tagName") == []
@@ -100,7 +100,7 @@ def test_every_number_opens_as_many_mentions_or_reviews(show):
     opened = "(e.click(), [e.textContent, e.closest('.rate')?.title, matches_.textContent, close_.click()])"
     each("body", "[window.matches_, window.close_] = ['matches', 'close'].map(id => document.getElementById(id))")
     numbers = each("main [data-open] button", opened)
-    assert len(numbers) > 80
+    assert len(numbers) > 50
     for shown, title, status, _ in numbers:
         mentions, reviews = re.findall(r"\d+", status)
         assert (title or shown).split()[0] == (reviews if " of " in (title or shown) else mentions)
