@@ -101,7 +101,7 @@ def cost_of(*arguments: object) -> records.Row:
 def measure_report(model: str, sizes: Sequence[int] = SIZES) -> dict[str, records.Row]:
     """On each engine, and then from `predict`'s output."""
     Predictor.load(model, engine="int8")  # The first load converts the model.
-    rows = {}
+    rows: dict[str, records.Row] = {}
     for count in sizes:
         with tempfile.TemporaryDirectory() as folder:
             reviews, source, answers = made_up_reviews(count), Path(folder, "reviews.xlsx"), Path(folder, "a.jsonl")

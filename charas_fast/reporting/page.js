@@ -99,6 +99,8 @@ for (const number of document.querySelectorAll("[data-open]")) {
   number.append(button);
   number.hidden = false;
 }
+// Only here, since on a phone the keys would cover the mentions.
+byId("search").addEventListener("click", () => control("search").focus());
 control("search").addEventListener("input", filter);
 for (const select of dialog.querySelectorAll("select")) select.addEventListener("change", filter);
 byId("close").addEventListener("click", () => dialog.close());

@@ -94,7 +94,9 @@ def _extremes(counts: Mapping[str, Counter[str]], sign: int, scale: Scale) -> li
 
 
 def _ceiling(study: Study, subject: Subject) -> float:
-    """The end of a subject's axes, in tenths. It has room for every share, and the intervals of those not small."""
+    """The end of a subject's axes, in tenths. It has room for every share, and all intervals but the vaguest."""
     cells = [*((at, None) for at in range(len(study.groups))), *((None, at) for at in range(len(study.periods)))]
     shares = [share for cell in cells if (share := study.share(subject, *cell)).total]
-    return math.ceil(10 * max([0.1, *(share.value if share.is_small else share.interval[1] for share in shares)])) / 10
+    return (
+        math.ceil(10 * max([0.1, *(share.value if share.total < 10 else share.interval[1] for share in shares)])) / 10
+    )

@@ -169,7 +169,7 @@ class Report:
             with drafting(path) as draft:
                 draft.write_text(render(study, names) + "\n", encoding="utf-8", newline="\n")
 
-        writers = {
+        writers: dict[Path, Callable[[Path], None]] = {
             paths.page: write_page,
             paths.table: partial(write_table, *ranking_table(study.tally, study.ranking)),
         }
