@@ -9,7 +9,7 @@ from charas_fast.data.cells import parse_list
 from charas_fast.data.example import Example, Opinion, quote
 from charas_fast.data.labels import read_label
 from charas_fast.data.opinions import parse_opinion
-from charas_fast.data.rows import BadRow, ExampleRow, FileRow
+from charas_fast.data.rows import BadRow, ExampleRow, FileRow, as_text_alone
 from charas_fast.data.source import Source
 from charas_fast.errors import InputError
 from charas_fast.inference import Prediction
@@ -32,7 +32,8 @@ class SavedAnswers:
             if isinstance(row, BadRow):
                 yield AnsweredRow(row, RowQuery(row.line, row.columns), [])
                 continue
-            example = row.example if isinstance(row, ExampleRow) else None
+            alone = as_text_alone(row)  # A table's reader leaves out a row whose aspect is empty.
+            example = alone.example if isinstance(alone, ExampleRow) else None
             try:
                 found = self._predictions(example, row.columns)
             except InputError as error:

@@ -112,3 +112,16 @@ def test_mistakes(row, options, message):
 def test_a_model_alone_is_no_file_of_answers(command):
     done = command("report", "general")
     assert (done.status, "give MODEL and DATA" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.xlsx"])
+def test_a_table_keeps_its_opinions_about_nothing_named(name):
+    named = answer(category="fans")
+    unnamed = named | {"aspect": None, "start": None, "end": None}
+    rows = [unnamed, named, unnamed | {"text": "fan is loud!", "opinions": []}]
+    own = {name: None for name in named if name not in ("probabilities", "category")}
+    flat = [row | {"probability_negative": 0.5, "probability_positive": 0.5} for row in rows]
+    write_table(flat, [*own, "probability_negative", "probability_positive", "note", "category"], Path(name))
+    table, lines = (Report.build(None, source, by="category") for source in (name, saved(*rows)))
+    assert (table.rows(), table.topic_rows(), table.summary()) == (lines.rows(), lines.topic_rows(), lines.summary())
+    assert (table.rows()[-1]["mentions"], table.topic_rows()[0]["mentions"]) == (2, 3)
