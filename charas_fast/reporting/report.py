@@ -31,7 +31,7 @@ from charas_fast.reporting.destinations import Destinations, PathLike, check_des
 from charas_fast.reporting.folding import read_synonyms, widen
 from charas_fast.reporting.page import render
 from charas_fast.reporting.periods import Period
-from charas_fast.reporting.saved_answers import SavedAnswers
+from charas_fast.reporting.saved_answers import SavedAnswers, holds_probabilities
 from charas_fast.reporting.spool import Spool
 from charas_fast.reporting.study import Study
 from charas_fast.reporting.table import ranking_table, terminal_lines
@@ -112,6 +112,8 @@ class Report:
             else:
                 seen = summarise(reader.watch(rows.checked()), search)
                 axes = reader.settle(seen.columns, rows.source)
+                if "label" in seen.columns and any(map(holds_probabilities, seen.columns)):
+                    logger.info("%s holds answers, which are judged again. Name no model to count them.", name_of(data))
                 predictor = predictor if isinstance(predictor, Predictor) else predictor()
                 predictor = predictor.with_topics(listed) if listed else predictor
                 tally, model = _judged(predictor, rows, seen, search, reader, axes), predictor.engine.traits.name

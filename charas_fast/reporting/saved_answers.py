@@ -47,7 +47,7 @@ class SavedAnswers:
         if example is None:
             return []
         # The input's columns come after the probabilities, and one of them may be called "topic" too.
-        own = [*takewhile(lambda name: name != "probabilities" and not name.startswith(_FLAT), columns)]
+        own = [*takewhile(lambda name: not holds_probabilities(name), columns)]
         if len(own) == len(columns):
             raise InputError("it has no probabilities, so `predict` did not write it; name a model to judge it with")
         if example.text_pair is not None:
@@ -68,6 +68,10 @@ class SavedAnswers:
             self.topics[topic] = None
         place = example.aspect, example.start, example.end
         return [Prediction(own_label, shares, example.text, *place, opinions=opinions, topic=topic)]
+
+
+def holds_probabilities(column: str) -> bool:
+    return column == "probabilities" or column.startswith(_FLAT)
 
 
 def _probabilities(columns: Mapping[str, Any]) -> dict[str, float]:

@@ -125,3 +125,8 @@ def test_a_table_keeps_its_opinions_about_nothing_named(name):
     table, lines = (Report.build(None, source, by="category") for source in (name, saved(*rows)))
     assert (table.rows(), table.topic_rows(), table.summary()) == (lines.rows(), lines.topic_rows(), lines.summary())
     assert (table.rows()[-1]["mentions"], table.topic_rows()[0]["mentions"]) == (2, 3)
+
+
+def test_answers_after_a_model_are_said_to_be_judged_again(command, finding_model):
+    assert "Name no model" in command("report", finding_model, saved(answer())).err
+    assert "Name no model" not in command("report", finding_model, saved({"text": "A fan"}), "--overwrite").err
