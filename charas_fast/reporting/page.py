@@ -67,6 +67,7 @@ def render(study: Study, names: Mapping[str, str]) -> str:
         overall=study.overall.splits[None, None] - tally.unnamed.counts,
         findings=[(one, describe(study, one)) for one in found],
         comparisons=comparisons,
+        untested=sum(reviews < statistics.SMALL for reviews in tally.reviews.values()) if study.groups else 0,
         costs=costs.star_costs(study),
         fewest={"tested": statistics.SMALL, "rated": costs.FEWEST},
     )

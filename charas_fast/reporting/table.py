@@ -28,7 +28,7 @@ def ranking_table(
     places = {group: place for place, group in enumerate(in_order(tally.reviews))}
 
     def cells(counts: Counter[str]) -> dict[str, Any]:
-        shares = [round(counts[label] / (counts.total() or 1), 4) for label in labels]
+        shares = [round(counts[label] / counts.total(), 4) if counts else None for label in labels]
         return dict(zip(figures, [counts.total(), *(counts[label] for label in labels), *shares], strict=True))
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -72,7 +72,7 @@ def _printed(kind: str, aspects: Sequence[Aspect], labels: Sequence[str]) -> lis
     for heading in ("mentions", *labels):
         table.add_column(_cell(heading), justify="right")
     for aspect in aspects:
-        shares = (percent(aspect.counts[label], aspect.mentions) for label in labels)
+        shares = (percent(aspect.counts[label], aspect.mentions) if aspect.counts else "-" for label in labels)
         table.add_row(_cell(aspect.name), f"{aspect.mentions:,}", *shares)
     console = Console(width=10_000, color_system=None)  # wide enough never to cut a number short
     with console.capture() as capture:

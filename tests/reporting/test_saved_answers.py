@@ -130,3 +130,17 @@ def test_a_table_keeps_its_opinions_about_nothing_named(name):
 def test_answers_after_a_model_are_said_to_be_judged_again(command, finding_model):
     assert "Name no model" in command("report", finding_model, saved(answer())).err
     assert "Name no model" not in command("report", finding_model, saved({"text": "A fan"}), "--overwrite").err
+
+
+def test_groups_too_small_to_test_are_not_passed_off_as_alike():
+    rows = [answer(shop=shop) for shop in "a" * 40 + "b" * 40 + "c" * 29 + "d"]
+    Report.build(None, saved(*rows), by="shop").save()
+    assert "Too small to test, with fewer than 30 reviews: 2 groups." in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_a_topic_with_no_mention_has_no_shares(finding_model):
+    report = Report.build(Predictor.load(finding_model), ["A fan"], aspects=["soup"], topics=["food"])
+    report.save()
+    assert {share for name, share in report.topic_rows()[0].items() if name.startswith("share_")} == {None}
+    assert "%" not in report.summary()
+    assert "Topics, in their words" not in Path("report.html").read_text(encoding="utf-8")
