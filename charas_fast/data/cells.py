@@ -34,6 +34,7 @@ from charas_fast.data.spans import SPAN_COLUMNS, as_listed_aspect, lists_spans, 
 from charas_fast.errors import InputError
 
 _LIST = re.compile(r"""\s*\[\s*(\{|['"]|\]\s*$)""")
+_NESTS = (dict, list)
 _OPTIONAL = ("aspect", "text_pair", "opinions", "opinion", "category")
 _PLACES = ("aspect", "start", "text_pair")
 _PLACEHOLDERS = {"NULL": Reason.NULL_TARGET, "noaspectterm": Reason.NO_ASPECT}
@@ -109,7 +110,7 @@ def _lists_opinions(cell: object) -> bool:
 def check_nesting(value: object) -> None:
     level = [value]
     for _ in range(limits.NESTING + 1):
-        nests = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        nests = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, _NESTS)]
         if not nests:
             return
         level = [item for nest in nests for item in nest]
@@ -153,7 +154,7 @@ def placed_row(line: int, fields: dict[str, Any], source: Source) -> FileRow:
 def _count_characters(fields: dict[str, Any], source: Source) -> tuple[str, ...]:
     """Make the offsets of the aspect and of its opinions count characters, and return the warnings."""
     text, aspect, opinions = fields["text"], fields.get("aspect"), fields.get("opinions")
-    if not isinstance(text, str) or len(text) > limits.TEXT_CHARACTERS or not WIDE.search(text):
+    if not isinstance(text, str) or len(text) > limits.TEXT_CHARACTERS or text.isascii() or not WIDE.search(text):
         return ()
     start, end = whole_number("start", fields.get("start")), whole_number("end", fields.get("end"))
     own = [] if start is None or end is None else [Mark(start, end, aspect if isinstance(aspect, str) else None)]

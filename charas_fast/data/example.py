@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -80,8 +80,7 @@ class Example:
             raise InputError("an example takes opinions or a text_pair, not both")
         if not isinstance(self.opinions, list | tuple):
             raise InputError(f"opinions must be a list of (text, start, end), not {quote(self.opinions)}")
-        opinions = {_opinion(self.text, given) for given in self.opinions}
-        object.__setattr__(self, "opinions", tuple(sorted(opinions, key=lambda opinion: opinion[1:])))
+        object.__setattr__(self, "opinions", tuple(checked_opinions(self.text, self.opinions)))
 
     def _check_offsets(self) -> None:
         if self.start is None or self.end is None:
@@ -119,6 +118,11 @@ def lacks_place(example: Example) -> bool:
     return example.aspect is not None and example.start is None
 
 
+def checked_opinions(text: str, given: Iterable[Any]) -> list[Opinion]:
+    """Each once, left to right."""
+    return sorted({_opinion(text, one) for one in given}, key=lambda opinion: opinion[1:])
+
+
 def _opinion(text: str, given: Any) -> Opinion:
     is_span = isinstance(given, list | tuple) and len(given) in (2, 3)
     if not is_span or any(isinstance(at, bool) or not isinstance(at, Integral) for at in given[-2:]):
@@ -136,5 +140,5 @@ def _check_string(field: str, value: object) -> None:
         raise InputError(f"{field} must be a string, not {quote(value)}")
     if not value.strip():
         raise InputError(f"{field} is blank")
-    if broken := SURROGATE.search(value):  # tokenizers and UTF-8 output both fail on these
+    if not value.isascii() and (broken := SURROGATE.search(value)):  # tokenizers and UTF-8 output both fail on these
         raise InputError(f"{field} is not valid Unicode: {quote(broken[0])} at character {broken.start()}")

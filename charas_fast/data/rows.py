@@ -86,7 +86,7 @@ def make_row(
         for part in (text, aspect, text_pair):
             limits.check(len(part) if isinstance(part, str) else 0, limits.TEXT_CHARACTERS, "characters in a text")
         first, last, nth = whole_number("start", start), whole_number("end", end), whole_number("ordinal", ordinal)
-        if aspect is None or (first is None) != (last is None):
+        if aspect is None or (first is None) != (last is None) or _is_exact(text, aspect, first, last):
             row = ExampleRow(line, Example(text, aspect, first, last, text_pair, read_label(label), None, category))
         else:
             unplaced = Example(text, aspect, text_pair=text_pair, label=read_label(label), category=category)
@@ -157,6 +157,8 @@ def marks(text: str, aspect: str, start: int, end: int) -> bool:
 
 
 def whole_number(name: str, value: object) -> int | None:
+    if type(value) is int and 0 <= value <= limits.TEXT_CHARACTERS:
+        return value
     if value is None or str(value).strip() in MISSING or is_placeholder(str(value)):
         return None
     # Tables with empty cells save whole numbers as 4.0.
@@ -190,6 +192,13 @@ def _with_opinions(row: ExampleRow, listed: Any, *, is_placed: bool) -> FileRow:
         warnings = (*warnings, "opinions with several mentions and no aspect to be near, placed at the first")
     spans += [nearest(series, anchors) for series in found]
     return ExampleRow(row.line, replace(example, opinions=[Opinion(text[a:b], a, b) for a, b in spans]), warnings)
+
+
+def _is_exact(text: Any, aspect: Any, start: int | None, end: int | None) -> bool:
+    """Whether the offsets need no mending."""
+    if not isinstance(text, str) or start is None or end is None:
+        return False
+    return 0 <= start < end <= len(text) and text[start:end] == aspect
 
 
 def _place(example: Example, start: int | None, end: int | None, nth: int | None) -> tuple[Example, tuple[str, ...]]:

@@ -1,12 +1,11 @@
 """Reads back the rows that `predict` wrote, so that a report needs no model."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 from charas_fast.data.cells import parse_list
-from charas_fast.data.example import Example, Opinion, quote
+from charas_fast.data.example import Example, Opinion, checked_opinions, quote
 from charas_fast.data.labels import read_label
 from charas_fast.data.opinions import parse_opinion
 from charas_fast.data.rows import BadRow, ExampleRow, FileRow, as_text_alone
@@ -89,5 +88,4 @@ def _opinions(example: Example, cell: object) -> list[Opinion]:
     listed = parse_list(cell) if isinstance(cell, str) and cell else cell or []
     if not isinstance(listed, list):
         raise InputError(f"opinions must be a list, not {quote(cell)}")
-    given: Any = list(map(parse_opinion, listed))
-    return list(replace(example, opinions=given).opinions or ()) if given else []
+    return checked_opinions(example.text, map(parse_opinion, listed))
