@@ -2,6 +2,7 @@
 
 import shlex
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
@@ -41,9 +42,11 @@ def review(
         topics=topics,
         overwrite=overwrite,
     )
+    folders = chain(["runs/mine"], (f"runs/mine-{number}" for number in count(2)))
+    free = next(folder for folder in folders if not Path(folder).exists())
     lines = [
         f"Wrote {written.reviews:,} of {written.candidates:,} reviews, in {written.rows:,} rows, to {out}",
         "Mend them, delete those that you did not check, and then:",
-        f"  {shlex.join(['charas-fast', 'train', str(out), '--start-from', model, '--out', 'runs/mine'])}",
+        f"  {shlex.join(['charas-fast', 'train', str(out), '--start-from', model, '--out', free])}",
     ]
     write_lines(map(defuse, lines))

@@ -180,3 +180,10 @@ def test_what_cannot_be_taught_is_refused(model, encoder):
         with pytest.raises(InputError, match=cause):
             train(**{"data": "fixed.jsonl", "out": "mine", "start_from": model, **changes})
     assert not Path("mine").exists()
+
+
+def test_a_second_round_is_told_to_train_into_a_new_folder(command, model):
+    shutil.copytree(model, "runs/mine")
+    Path("reviews.txt").write_text(SURE)
+    done = command("review", "runs/mine", "reviews.txt", "--out", "second.xlsx")
+    assert done.out.endswith("--start-from runs/mine --out runs/mine-2\n")
