@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,18 +29,23 @@ def with_topic_column(source: DataSource, options: ReadOptions) -> ReadOptions:
     return options if name is None else replace(options, columns={**options.columns, "category": name})
 
 
-def corrected_topics(examples: Iterable[Example], start: str) -> dict[str, list[str]]:
+def corrected_topics(examples: Sequence[Example], start: str) -> dict[str, list[str]]:
     """Each topic with its aspects, added to those beside the model `start`. An aspect follows most of its rows."""
     file = Path(start, TOPICS_FILE)
     earlier = read_topics(file) if file.is_file() else {}
     names = {fold(name): name for name in earlier}
+    spellings = Counter(" ".join(example.category.split()) for example in examples if example.category)
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for example in examples:
         if example.category is None:
             continue
         if not is_listable(name := " ".join(example.category.split())):
             raise InputError(f"rename the topic {quote(name)}: commas, colons and # have a meaning in a file of topics")
-        name = names.setdefault(fold(name), name)
+        if fold(name) not in names:  # One row typed as `Food` does not rename `food`.
+            names[fold(name)] = max(
+                (other for other in spellings if fold(other) == fold(name)), key=spellings.__getitem__
+            )
+        name = names[fold(name)]
         if example.aspect is not None:
             votes[fold(example.aspect)][name] += 1
     owners = {fold(term): name for name, terms in earlier.items() for term in terms}

@@ -12,6 +12,7 @@ import torch
 
 from charas_fast import Example, InputError, Opinion, Prediction, Predictor, read_examples, train
 from charas_fast.data.topics import read_topics
+from charas_fast.training.corrected_topics import corrected_topics
 from tests import tiny
 from tests.cli.runs import record, weights, write
 from tests.cli.test_resume import assert_same_run, before_call
@@ -187,3 +188,8 @@ def test_a_second_round_is_told_to_train_into_a_new_folder(command, model):
     Path("reviews.txt").write_text(SURE)
     done = command("review", "runs/mine", "reviews.txt", "--out", "second.xlsx")
     assert done.out.endswith("--start-from runs/mine --out runs/mine-2\n")
+
+
+def test_a_topic_keeps_its_commonest_spelling():
+    rows = [Example("soup", "soup", category=name) for name in ("Food", "food", "food")]
+    assert corrected_topics(rows, "general") == {"food": ["soup"]}
