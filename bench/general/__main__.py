@@ -11,7 +11,7 @@ import logging
 from pathlib import Path
 
 from bench.general.scoring import score_all, time_finding
-from bench.general.stages import ENCODER, REVISION, STAGES, train_stage
+from bench.general.stages import ENCODER, REVISION, STAGES, shift_neutral, train_stage
 from bench.records import RESULTS, describe_machine
 from charas_fast import Predictor
 from charas_fast.ready.packing import pack
@@ -33,7 +33,8 @@ def main() -> None:
         for stage, folder, start in zip(STAGES.values(), folders, [None, *folders], strict=False):
             train_stage(*stage, folder, start)
     if "pack" in steps:
-        results = {"packed": pack(folders[-1], ENCODER, REVISION)._asdict()}
+        shift_neutral(folders[-1], options.runs / "shifted")
+        results = {"packed": pack(options.runs / "shifted", ENCODER, REVISION)._asdict()}
     if "score" in steps:
         results["test"] = score_all(Predictor.load("general", engine="int8"), "test")
     if "time" in steps:

@@ -28,7 +28,7 @@ _FAILURES = "broke snapped split cracked tore failed jammed fell_off came_loose"
 _TIMES = "in_a_month after_two_days on_day_one within_a_week in_a_fortnight after_one_use"
 _SIZES = "big tight short heavy long narrow loose tiny"
 
-# T and U are things, M and N amenities, P a part. The adjective A and the face F have the sign S, and B the opposite, O.
+# T and U are things, M and N amenities, P a part. The adjective A and the face F have the sign S; B has the sign O.
 _PATTERNS = """
 The [<T>|1] is {not <A>|1<O>}.
 The [<T>|1] {wasn't <A>|1<O>}.

@@ -7,6 +7,7 @@ from huggingface_hub import snapshot_download
 
 from bench.corpora import read_corpus
 from bench.general.mixture import TRAINING_DOMAINS, Mixture
+from charas_fast import CharAsCBert
 from charas_fast.training import run
 from charas_fast.training.folder import RunFolder
 from charas_fast.training.model_card import write_summary_files
@@ -35,6 +36,16 @@ STAGES = {
     "broad": (Mixture(1, 1, 0.3, invented=False), replace(_RECIPE, epochs=1)),
     "final": (Mixture(0.6, 0.12, 0.05, invented=True), replace(_RECIPE, epochs=4, seed=1, typo_share=0.25)),
 }
+
+
+# Added to the logit of "neutral". Mentions made by rule leave it too likely; SemEval's training files chose this.
+NEUTRAL_SHIFT = -1.0
+
+
+def shift_neutral(trained: Path, out: Path) -> None:
+    model = CharAsCBert.from_pretrained(trained)
+    model.classifier.readout.bias.data[model.config.label2id["neutral"]] += NEUTRAL_SHIFT
+    model.save_pretrained(out)
 
 
 def train_stage(mixture: Mixture, recipe: Recipe, out: Path, start: Path | None) -> None:

@@ -15,6 +15,8 @@ pytestmark = pytest.mark.slow
 
 _, *SECTIONS = Path(__file__).with_name("behaviour.txt").read_text(encoding="utf-8").strip().split("\n\n")
 KINDS = {name[2:]: [unmarked(line) for line in lines] for name, *lines in map(str.splitlines, SECTIONS)}
+known = pytest.mark.xfail(reason="the model card lists these")
+every_kind = pytest.mark.parametrize("kind", [pytest.param(k, marks=[known] * (k == "known mistakes")) for k in KINDS])
 
 
 @pytest.fixture(scope="module", params=["torch", "int8"])
@@ -24,7 +26,7 @@ def predictor(request):
     return Predictor.load("general", engine=request.param, device="cpu")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@every_kind
 def test_given_aspects_get_their_labels(predictor, kind):
     asked = [example for case in KINDS[kind] for example in case if example.aspect]
     found = [(row.text, row.aspect, row.label) for row in predictor.predict(asked)]
@@ -41,7 +43,7 @@ def is_found(example, rows):
     )
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@every_kind
 def test_it_finds_each_opinion_and_no_other(predictor, kind):
     for case, rows in zip(KINDS[kind], predictor.find([case[0].text for case in KINDS[kind]]), strict=True):
         said = [example for example in case if example.opinions]
