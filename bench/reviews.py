@@ -28,7 +28,8 @@ from charas_fast.data.options import ReadOptions
 from charas_fast.data.writing import write_table
 from charas_fast.inference.evaluation import score_examples
 
-SETS, SIZES = ("laptop", "restaurant"), (5_000, 50_000)
+SETS, SIZES = ("laptop", "restaurant"), (1_000, 50_000)
+_MOST_COMPARED = 5_000  # More reviews than this run on int8 alone: torch would take an hour.
 
 
 def join(examples: Sequence[Example], count: int) -> list[Example]:
@@ -108,12 +109,15 @@ def measure_report(model: str, sizes: Sequence[int] = SIZES) -> dict[str, record
             table = ({"review": text, "product": f"product {at % 6}"} for at, text in enumerate(reviews))
             write_table(table, ["review", "product"], source)
             cut = ["--by", "product", "--out", Path(folder, "report.html"), "--overwrite"]
+            is_compared = count <= _MOST_COMPARED
             costs = {
                 ending: cost_of("report", model, source, "--engine", engine, "--device", "cpu", *cut)
                 for engine, ending in (("torch", ""), ("int8", "/int8"))
+                if is_compared or engine == "int8"
             }
-            cost_of("predict", model, source, "--engine", "int8", "--out", answers)
-            costs["/saved answers"] = cost_of("report", answers, *cut)
+            if is_compared:
+                cost_of("predict", model, source, "--engine", "int8", "--out", answers)
+                costs["/saved answers"] = cost_of("report", answers, *cut)
             words = fmean(len(text.split()) for text in reviews)
             rows |= {f"reviews/report/{count}{ending}": cost | {"words": words} for ending, cost in costs.items()}
     return rows

@@ -30,9 +30,9 @@ def report_cost(rows: Rows) -> str:
     lines = []
     for key, row in _under("reviews/report/", rows).items():
         count, _, source = key.partition("/")
-        costs = [f"{row['wall_seconds'] / 60:.1f}", f"{row['peak_bytes'] / 1e6:,.0f} MB"]
+        costs = [f"{row['wall_seconds']:.0f}", f"{row['peak_bytes'] / 1e6:,.0f} MB"]
         lines.append([f"{int(count):,}", f"{row['words']:.0f}", source or "torch", *costs, row["cpu"]])
-    return table(["reviews", "words in one, on average", "answers from", "minutes", "peak memory", "CPU"], lines)
+    return table(["reviews", "words in one, on average", "answers from", "seconds", "peak memory", "CPU"], lines)
 
 
 def _under(prefix: str, rows: Rows) -> Rows:

@@ -143,6 +143,7 @@ class TorchEngine:
 
     @contextmanager
     def _inference(self) -> Iterator[None]:
+        self.model.classifier.take_form(self.model.config)
         autocast = torch.autocast(self.model.device.type, self._dtype, enabled=self._dtype != torch.float32)
         with _without_dropout(self.model), torch.no_grad(), autocast:
             yield

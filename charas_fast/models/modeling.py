@@ -200,12 +200,12 @@ class CharAsCBert(PreTrainedModel):
                 "processor's batches cannot be cut up, as nn.DataParallel does: use one GPU, or launch with torchrun"
             )
         check_settings(self.config, layout.settings)
-        if not self.training:
+        if self.training:
+            adopt_settings(self.config, layout)
+        else:
             check_kinds(self.config.trained_on, layout.kinds)
-            return
-        adopt_settings(self.config, layout)
-        if not self._is_stamped:
-            self.classifier.take_form(self.config)
+        self.classifier.take_form(self.config)  # A script may have changed the configuration.
+        if self.training and not self._is_stamped:
             self.classifier.stamp.copy_(torch.tensor(stamp_of(self.config)))
             self._is_stamped = True
 

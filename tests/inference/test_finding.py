@@ -97,7 +97,7 @@ def test_scores_of_spans_by_hand():
     }
 
     class Fixed:
-        labels, finds_aspects, finds_opinions = LABELS, True, False
+        labels, finds_aspects, finds_opinions, topics = LABELS, True, False, None
 
         def stream(self, examples):
             return (answer(e.text, e.start, e.end, e.label) for e in examples)

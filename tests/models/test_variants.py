@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
 
-from charas_fast import Example, InputError, Predictor
+from charas_fast import CharAsCBert, Example, InputError, Predictor
 from charas_fast.models.stand_ins import CharCNN, PlainAttention, RecurrentStack
 from charas_fast.nn import BiIndRNN, CharGCM, SliceAttention
 from tests.tiny import new_model
@@ -113,3 +113,12 @@ def test_a_variant_trains_every_weight_and_answers_the_same_after_a_reload(encod
 def test_a_bad_setting_is_named(encoder, settings, message):
     with pytest.raises(InputError, match=message):
         new_model(encoder, **settings)
+
+
+@pytest.mark.parametrize(("name", "value"), [("pairing", "span"), ("fusion", "product"), ("readout", "text")])
+def test_a_setting_changed_by_hand_acts_as_it_will_after_a_reload(encoder, sample, tmp_path, name, value):
+    model = new_model(encoder, **{} if name == "pairing" else {"pairing": "span"})
+    setattr(model.config, name, value)
+    model.save_pretrained(tmp_path)
+    batch = model.processor()(sample[:4])
+    assert_close(model(**batch).logits, CharAsCBert.from_pretrained(tmp_path)(**batch).logits)

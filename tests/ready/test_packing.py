@@ -1,5 +1,6 @@
 """What is shipped of a model, and how near the assembled one comes to it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -29,8 +30,11 @@ def test_the_assembled_model_is_the_trained_one_but_for_rounding(trained):
     for name, values in theirs.items():
         is_exact = values.ndim < 2 or "word_embeddings" in name
         np.testing.assert_allclose(ours[name], values, rtol=0, atol=0 if is_exact else np.abs(values).max() / 250)
-    for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
+    for name in ("tokenizer.json", "tokenizer_config.json"):
         assert (folder / name).read_bytes() == (trained / name).read_bytes()
+    config = json.loads((trained / "config.json").read_bytes())
+    config["encoder_config"]["_name_or_path"] = ENCODER
+    assert json.loads((folder / "config.json").read_bytes()) == config
     assert 0 < packed.error < 0.01
 
 
