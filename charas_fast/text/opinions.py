@@ -31,7 +31,7 @@ KEY = slice(QUERY.stop, QUERY.stop + KEY_SIZE)
 WIDTH = KEY.stop
 
 # The least probabilities, chosen on validation data.
-OPINION_FLOOR = 0.35
+OPINION_FLOOR = 0.25
 ASPECT_FLOOR, LINKED_ASPECT_FLOOR = 0.5, 0.1
 SECOND_LINK_FLOOR = 0.2
 
