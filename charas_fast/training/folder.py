@@ -111,5 +111,10 @@ class RunFolder:
         raise InputError(f"{self.path} {content}{nothing}; choose another {argument('out')}, or pass {drop}")
 
 
+def kept_validation(record: RunRecord) -> RunRecord:
+    """The saved model's validation scores: those of its files, if they were scored, or else of its epoch."""
+    return record.get("valid") or record["epochs"][record["kept_epoch"] - 1]["valid"]
+
+
 def write_record(record: RunRecord, folder: Path) -> None:
     (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")

@@ -19,7 +19,7 @@ from charas_fast.inference.evaluation import score_examples
 from charas_fast.inference.metrics import Scores, warn_if_untaught
 from charas_fast.inference.topic_proposal import write_topics
 from charas_fast.training.corrected_topics import TOPICS_FILE, corrected_topics
-from charas_fast.training.folder import RunFolder, RunRecord
+from charas_fast.training.folder import RunFolder, RunRecord, kept_validation
 from charas_fast.training.recipe import Recipe, choose_recipe
 from charas_fast.training.sources import list_sources, named_sets, read_held_out, read_training
 from charas_fast.training.starting import StartingModel
@@ -201,7 +201,7 @@ def _scored(model: str | Path, parts: Mapping[str, Sequence[Example]], device: s
 
 def _result(record: RunRecord, folder: Path) -> TrainingResult:
     epoch, before = record["kept_epoch"], record.get("before", {})
-    valid = Scores.from_dict(record.get("valid") or record["epochs"][epoch - 1]["valid"])
+    valid = Scores.from_dict(kept_validation(record))
     if not before:  # Otherwise `score_examples` has warned.
         warn_if_untaught(valid, _PARTS["valid"])
     saved = record["test"], before.get("valid"), before.get("test")

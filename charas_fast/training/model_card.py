@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from charas_fast.inference.metrics import HEADLINE
 from charas_fast.ready import is_ready
 from charas_fast.terminal import defuse
-from charas_fast.training.folder import write_record
+from charas_fast.training.folder import kept_validation, write_record
 
 PICTURE = "training.png"
 
@@ -55,8 +55,7 @@ _TASKS = {
 
 
 def write_summary_files(record: dict[str, Any], folder: Path) -> None:
-    valid = record.get("valid") or record["epochs"][record["kept_epoch"] - 1]["valid"]
-    parts = {"validation": valid, "test": record["test"]}
+    parts = {"validation": kept_validation(record), "test": record["test"]}
     parts = {name: scores for name, scores in parts.items() if scores}
     write_record(record, folder)
     (folder / "README.md").write_text(_card(record, parts), encoding="utf-8")
