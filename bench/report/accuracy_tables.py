@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import fmean, stdev
+from statistics import fmean
 
 from scipy.stats import ttest_ind
 
@@ -11,7 +11,7 @@ from bench.accuracy import reported
 from bench.accuracy.experiment import OURS, Experiment
 from bench.accuracy.grid import PARTS, ROBERTA
 from bench.records import Row
-from bench.report.markdown import table
+from bench.report.markdown import spread, table
 
 Runs = dict[Experiment, Row]
 
@@ -138,8 +138,8 @@ def finding(runs: Runs) -> str:
         if rows := finished(runs, "finding", data):
             twins = [Experiment.of(row | {"settings": row["settings"] | {"find_aspects": False}}) for row in rows]
             plain = percents([runs[twin] for twin in twins if twin in runs])
-            scores = [_spread(percents(rows, key)) for key in ("span_f1", "span_label_f1", "accuracy")]
-            cells = [*scores, _spread(plain) if plain else NOT_RUN, str(len(rows))]
+            scores = [spread(percents(rows, key)) for key in ("span_f1", "span_label_f1", "accuracy")]
+            cells = [*scores, spread(plain) if plain else NOT_RUN, str(len(rows))]
         lines.append([_SETS[data], *cells])
     headings = ["span F1", "span and label F1", "accuracy on given aspects", "the same without finding", "seeds"]
     return table([ROBERTA.split("/")[-1], *headings], lines)
@@ -151,7 +151,7 @@ def tag_weights(runs: Runs) -> str:
         cells = [NOT_RUN, "", ""]
         if scores := [*map(validation, finished(runs, "tags", name))]:
             spans = [100 * each["span_f1"] for each in scores if "span_f1" in each]
-            cells = [_both(scores), _spread(spans) if spans else "", str(len(scores))]
+            cells = [_both(scores), spread(spans) if spans else "", str(len(scores))]
         lines.append([name, *cells])
     return table(["on Laptop's validation data", "accuracy / macro-F1", "span F1", "seeds"], lines)
 
@@ -163,7 +163,7 @@ def domains(runs: Runs) -> str:
         if rows := finished(runs, "newcomer", name):
             # Twitter marks one target in a text, so its spans cannot score a search for them all.
             keys = {data: ("accuracy",) if data == "twitter" else ("accuracy", "span_f1") for data in tests}
-            found = {data: " / ".join(_spread(percents(rows, key, data)) for key in keys[data]) for data in tests}
+            found = {data: " / ".join(spread(percents(rows, key, data)) for key in keys[data]) for data in tests}
             cells = [*(cell if data in name else f"*{cell}*" for data, cell in found.items()), _minutes(rows)]
         lines.append([f"`{name}`", *cells])
     return table(["accuracy / span F1, after training on", *tests.values(), "CPU minutes"], lines)
@@ -175,7 +175,7 @@ def swap(runs: Sequence[Row]) -> str:
     for model in sorted({run["model"] for run in runs}):
         own = [run for run in runs if run["model"] == model]
         scores = ([100 * run[key] for run in own] for key in ("accuracy", "macro_f1"))
-        cells = [f"{_spread(seeds)} ({', '.join(f'{score:.1f}' for score in seeds)})" for seeds in scores]
+        cells = [f"{spread(seeds)} ({', '.join(f'{score:.1f}' for score in seeds)})" for seeds in scores]
         lines.append([f"`{model}`", ", ".join(str(run["seed"]) for run in own), *cells])
     return table(["Laptop's test set", "seeds", "accuracy", "macro-F1"], lines)
 
@@ -211,7 +211,7 @@ def _comparison(runs: Runs, part: str, more: Sequence[Sequence[str]] = ()) -> st
 def _cells(rows: Sequence[Row]) -> list[str]:
     if not rows:
         return [NOT_RUN, "", "", ""]
-    return [_spread(percents(rows)), _spread(percents(rows, "macro_f1")), str(len(rows)), _minutes(rows)]
+    return [spread(percents(rows)), spread(percents(rows, "macro_f1")), str(len(rows)), _minutes(rows)]
 
 
 def _test(row: Row, data: str | None = None) -> Row:
@@ -219,7 +219,7 @@ def _test(row: Row, data: str | None = None) -> Row:
 
 
 def _both(scores: Sequence[Row]) -> str:
-    return " / ".join(_spread([100 * each[key] for each in scores]) for key in ("accuracy", "macro_f1"))
+    return " / ".join(spread([100 * each[key] for each in scores]) for key in ("accuracy", "macro_f1"))
 
 
 def _finding(leads: Sequence[tuple[float, float]]) -> str:
@@ -244,10 +244,6 @@ def _against(claimed: float | None, difference: float, margin: float) -> str:
 
 def _lead(difference: float, margin: float) -> str:
     return f"{difference:+.1f}" + ("" if math.isinf(margin) else f" ± {margin:.1f}")
-
-
-def _spread(scores: Sequence[float]) -> str:
-    return f"{fmean(scores):.1f}" + (f" ± {stdev(scores):.1f}" if len(scores) > 1 else "")
 
 
 def _reported(figures: reported.Figures | None) -> str:

@@ -2,11 +2,10 @@
 
 import json
 from collections import defaultdict
-from statistics import fmean, stdev
 from typing import Any
 
 from bench.records import RESULTS
-from bench.report.markdown import table
+from bench.report.markdown import spread, table
 from bench.reworded.rows import ROWS
 
 Row = dict[str, Any]
@@ -24,7 +23,7 @@ _UNSEEN = ("book", "grocery")
 def reworded() -> str:
     runs = _runs("reworded.jsonl", "row")
     lines = [
-        [description, *(_spread([run[key] for run in runs[name]]) for key in _REWORDED), len(runs[name])]
+        [description, *(spread([100 * run[key] for run in runs[name]]) for key in _REWORDED), len(runs[name])]
         for name, (description, _) in ROWS.items()
         if runs[name]
     ]
@@ -34,7 +33,7 @@ def reworded() -> str:
 def triplets() -> str:
     keys = {"span_f1": "span F1", "opinion_f1": "opinion F1", "pair_f1": "pair F1", "triplet_f1": "triplet F1"}
     lines = [
-        [f"`{name}`", *(_spread([run["test"][key] for run in runs]) for key in keys), len(runs)]
+        [f"`{name}`", *(spread([100 * run["test"][key] for run in runs]) for key in keys), len(runs)]
         for name, runs in _runs("triplets.jsonl", "data").items()
     ]
     return table(["roberta-base on ASTE-V2", *keys.values(), "seeds"], lines)
@@ -72,7 +71,3 @@ def _runs(file: str, key: str) -> dict[str, list[Row]]:
     for run in map(json.loads, (RESULTS / file).read_text().splitlines()):
         runs[run[key]].append(run)
     return runs
-
-
-def _spread(shares: list[float]) -> str:
-    return f"{100 * fmean(shares):.1f}" + (f" ± {100 * stdev(shares):.1f}" if len(shares) > 1 else "")
