@@ -6,26 +6,32 @@
 import re
 import sys
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from charas_fast import Example, Opinion
+from charas_fast import Example
 
 _MARK = re.compile(
-    r"\[(?P<aspect>[^][{}|]+)(?:\|(?P<number>\d+))?\]|\{(?P<opinion>[^][{}|]+)\|(?P<verdict>[\d,]*[-+=!])\}"
+    r"\[(?P<aspect>[^][{}|]+)(?:\|(?P<number>\d+|[-+=]))?\]|\{(?P<opinion>[^][{}|]+)\|(?P<verdict>[\d,]*[-+=!])\}"
 )
+BARE = ":"
 _LABELS = {"+": "positive", "-": "negative", "=": "neutral", "!": "negative"}
 
 
 class Mark(NamedTuple):
     start: int
     end: int
-    tag: str  # what follows the bar: `1` for an aspect, `1,2-` for an opinion, and nothing for a mention
+    tag: str  # `1` for an aspect, `1,2-` for an opinion, `:-` for a bare answer, and nothing for a mention
 
     @property
     def label(self) -> str | None:
-        """An opinion's side."""
+        """The side of an opinion or of a bare answer."""
         return _LABELS.get(self.tag[-1:])
+
+    @property
+    def is_opinion(self) -> bool:
+        return self.label is not None and not self.tag.startswith(BARE)
 
 
 class MarkedText(NamedTuple):
@@ -38,35 +44,31 @@ class MarkedText(NamedTuple):
         """What `parse` reads."""
         line = self.text
         for mark in reversed(self.marks):
-            inside = line[mark.start : mark.end] + (mark.tag and f"|{mark.tag}")
-            line = line[: mark.start] + (f"{{{inside}}}" if mark.label else f"[{inside}]") + line[mark.end :]
+            inside = line[mark.start : mark.end] + (mark.tag and f"|{mark.tag.removeprefix(BARE)}")
+            line = line[: mark.start] + (f"{{{inside}}}" if mark.is_opinion else f"[{inside}]") + line[mark.end :]
         return (f"{self.question} :: " if self.question else "") + line.replace("\n", "¶")
-
-    @property
-    def requests(self) -> list[Opinion]:
-        """Those of its examples' opinions that ask for something."""
-        return [Opinion(self.text[start:end], start, end) for start, end, tag in self.marks if tag.endswith("!")]
 
     @property
     def examples(self) -> list[Example]:
         """A text with no marks gives an example with no label: it has nothing to find."""
         examples, opinions, aspects = [], defaultdict(list), {}
+        example = partial(Example, self.text, None, question=self.question)
         for mark in self.marks:
             start, end, tag = mark
-            opinion = Opinion(self.text[start:end], start, end)
-            if mark.label and tag[:-1]:
+            if mark.is_opinion and tag[:-1]:
                 for number in tag[:-1].split(","):
-                    opinions[number, mark.label].append(opinion)
+                    opinions[number, tag[-1]].append((start, end))
+            elif mark.is_opinion:
+                examples.append(example(label=mark.label, opinions=[(start, end)], request=tag == "!"))
             elif mark.label:
-                examples.append(Example(self.text, label=mark.label, opinions=[opinion]))
+                examples.append(example(start, end, label=mark.label, opinions=(), request=False))
             elif tag:
                 aspects[tag] = start, end
             else:
-                examples.append(Example(self.text, None, start, end, label="neutral", opinions=()))
-        for (number, label), own in opinions.items():
-            start, end = aspects[number]
-            examples.append(Example(self.text, None, start, end, label=label, opinions=own))
-        return examples or [Example(self.text, opinions=())]
+                examples.append(example(start, end, label="neutral", opinions=()))
+        for (number, sign), own in opinions.items():
+            examples.append(example(*aspects[number], label=_LABELS[sign], opinions=own, request=sign == "!"))
+        return examples or [example(opinions=())]
 
 
 def parse(line: str) -> MarkedText:
@@ -75,10 +77,11 @@ def parse(line: str) -> MarkedText:
     marks, removed = [], 0
     for found in _MARK.finditer(body):
         words, start = found["aspect"] or found["opinion"], found.start() - removed
-        marks.append(Mark(start, start + len(words), found["number"] or found["verdict"] or ""))
+        tag = found["number"] or found["verdict"] or ""
+        marks.append(Mark(start, start + len(words), BARE + tag if found["number"] in _LABELS else tag))
         removed += len(found[0]) - len(words)
     numbers = [mark.tag for mark in marks if mark.tag.isdigit()]
-    judged = {number for mark in marks if mark.label and mark.tag[:-1] for number in mark.tag[:-1].split(",")}
+    judged = {number for mark in marks if mark.is_opinion and mark.tag[:-1] for number in mark.tag[:-1].split(",")}
     if len(set(numbers)) < len(numbers):
         raise ValueError(f"two aspects have one number: {line}")
     if re.search(r"[][{}|]", question + text) or set(numbers) != judged:

@@ -11,6 +11,15 @@ from charas_fast.text.sentences import split_sentences
 from charas_fast.text.tags import tag_words
 from charas_fast.training.editing import within
 
+WISH = re.compile(
+    r"\b(?:wish|please|should (?:have|be|add)|(?:would|'d) (?:be|have been) (?:nice|better|great)"
+    r"|could (?:use|be better)|would (?:have )?(?:like|prefer|love)d?|needs (?:a|to|more|some)"
+    r"|hope (?:they|the dev\w*)|if only)\b",
+    re.IGNORECASE,
+)
+_PRONOUN = re.compile(r"(?:it|its|they|them|he|him|she|her|this|that|these|those|one|ones|this one)", re.IGNORECASE)
+_MEMBER = r"(?:the )?((?:(?!and\b)[A-Za-z]+ ){0,1}(?!and\b)[A-Za-z]+)"
+_LIST = re.compile(rf"(?:{_MEMBER}, )?(?:{_MEMBER}, )?{_MEMBER},? (?:and|&) {_MEMBER}", re.IGNORECASE)
 _REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|His|She|Her)\b")
 _WORD = re.compile(r"[A-Za-z]+(?:['’-][A-Za-z]+)*|\S")
 
@@ -46,6 +55,36 @@ def hides_an_aspect(passage: Sequence[Example]) -> bool:
     """Whether an opinion about nothing named has a noun in it, as "blurry image" does. DMASTE would name that noun."""
     unnamed = (opinion for example in passage if example.aspect is None for opinion in example.opinions or ())
     return any(any(_nouns(passage[0].text, start, end)) for _, start, end in unnamed)
+
+
+def hides_a_request(examples: Sequence[Example]) -> bool:
+    """Whether a sentence has the words of a wish, and is not marked as a complaint. The sets often pass one over."""
+    text = examples[0].text
+    complaints = [opinion.start for e in examples if e.label == "negative" for opinion in e.opinions or ()]
+    wishing = (span for span in split_sentences(text) if WISH.search(text, *span)) if WISH.search(text) else ()
+    return any(not any(start <= at < end for at in complaints) for start, end in wishing)
+
+
+def with_plain_aspects(examples: Sequence[Example]) -> list[Example]:
+    """With a pronoun as no aspect, and "food and service" as two."""
+    plain: list[Example] = []
+    for example in examples:
+        aspect, start = example.aspect or "", example.start or 0
+        if _PRONOUN.fullmatch(aspect):
+            unnamed = replace(example, aspect=None, start=None, end=None)
+            plain += [replace(unnamed, opinions=[opinion]) for opinion in example.opinions or ()]
+        elif (listed := _LIST.fullmatch(aspect)) and example.start is not None and _lists_nouns(listed):
+            spans = [listed.span(at) for at, member in enumerate(listed.groups(), 1) if member]
+            plain += [replace(example, aspect=None, start=start + first, end=start + last) for first, last in spans]
+        else:
+            plain.append(example)
+    return plain
+
+
+def _lists_nouns(listed: re.Match[str]) -> bool:
+    """Not "black and white prints"."""
+    heads = [member.lower().split()[-1] for member in listed.groups() if member]
+    return all(tag.startswith("NN") for tag in tag_words(heads, "lexicon"))
 
 
 def with_mention(review: Sequence[Example], random: Random) -> list[Example]:

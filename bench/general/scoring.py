@@ -4,8 +4,7 @@ from collections import defaultdict
 from statistics import median
 from typing import Any
 
-from bench.corpora import read_corpus
-from bench.general.mixture import TRAINING_DOMAINS
+from bench.corpora import TRAINING_DOMAINS, read_corpus
 from bench.records import Row
 from bench.timing import seconds
 from charas_fast import Example, Predictor, read_examples

@@ -1,20 +1,22 @@
-"""Training in two stages: all the public data, then a mixture that leans to whole reviews and to complaints."""
+"""The stages of training. Each goes on from the one before it, on a new draw of its mixture."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
 from bench.corpora import read_corpus
-from bench.general.mixture import TRAINING_DOMAINS, Mixture
+from bench.general.feedback.texts import read_feedback
+from bench.general.mixture import Mixture, flattened
 from charas_fast import CharAsCBert
 from charas_fast.training import run
 from charas_fast.training.model_card import write_summary_files
-from charas_fast.training.preparation import make_accelerator, prepare_data
+from charas_fast.training.preparation import Data, make_accelerator, make_model, prepare_data
 from charas_fast.training.recipe import Recipe
 from charas_fast.training.run_folder import RunFolder
 
-ENCODER, REVISION = "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52"
+ENCODER = "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52"
+TEACHERS_ENCODER = "FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b"
 
 _RECIPE = Recipe(
     find_aspects=True,
@@ -22,21 +24,44 @@ _RECIPE = Recipe(
     birm_layers=2,
     class_weights=False,
     freeze_embeddings=True,  # Words that training never sees then keep their places beside those that it does.
+    epochs=1,
     batch_size=64,
     batch_pieces=1024,
     learning_rate=6e-4,
     encoder_learning_rate=1.5e-4,
     dropout=0.1,
-    join_share=0.5,
-    reverse_share=0.3,
+    join_share=0.4,
+    reverse_share=0.2,
     typo_share=0.15,
     read_emoji=True,
 )
-STAGES = {
-    "broad": (Mixture(1, 1, 0.3, invented=False), replace(_RECIPE, epochs=1)),
-    "final": (Mixture(0.6, 0.12, 0.05, invented=True), replace(_RECIPE, epochs=4, seed=1, typo_share=0.25)),
-}
+_TEACHERS = replace(_RECIPE, batch_size=40, batch_pieces=640, encoder_learning_rate=6e-5, typo_share=0.05)
 
+
+@dataclass(frozen=True)
+class Stage:
+    encoder: tuple[str, str]
+    mixture: Mixture
+    recipe: Recipe
+    frozen_layers: int = 0  # the lowest, which then need no backward pass
+
+    def build(self, recipe: Recipe, data: Data) -> CharAsCBert:
+        model = make_model(recipe, data)
+        if self.frozen_layers:
+            model.encoder.embeddings.requires_grad_(False)
+            model.encoder.encoder.layer[: self.frozen_layers].requires_grad_(False)
+        return model
+
+
+TEACHER = {
+    "teacher-1": Stage(TEACHERS_ENCODER, Mixture(0.5, 0.6, 0.06, 0.03, 0.4, later=False), _TEACHERS, 4),
+    "teacher-2": Stage(
+        TEACHERS_ENCODER,
+        Mixture(0.35, 0.4, 0.04, 0.02, 0.2),
+        replace(_TEACHERS, seed=1, encoder_learning_rate=4e-5, learning_rate=4e-4, warmup_share=0.05),
+        4,
+    ),
+}
 
 # Added to the logit of "neutral". Mentions made by rule leave it too likely; SemEval's training files chose this.
 NEUTRAL_SHIFT = -1.0
@@ -48,18 +73,27 @@ def shift_neutral(trained: Path, out: Path) -> None:
     model.save_pretrained(out)
 
 
-def train_stage(mixture: Mixture, recipe: Recipe, out: Path, start: Path | None) -> None:
-    """Goes on from where an earlier call stopped. `start` is the stage before."""
-    folder = RunFolder(out)
+def train_stages(stages: dict[str, Stage], runs: Path) -> Path:
+    """Goes on from where an earlier call stopped, and returns the last stage's folder."""
+    folders = [runs / name for name in stages]
+    for stage, folder, start in zip(stages.values(), folders, [None, *folders], strict=False):
+        _train(stage, RunFolder(folder), start)
+    return folders[-1]
+
+
+def _train(stage: Stage, folder: RunFolder, start: Path | None) -> None:
     with folder.claim(overwrite=False, resume=True):
         earlier = folder.read_record()
         if earlier and "kept_epoch" in earlier:
             return
-        encoder = snapshot_download(ENCODER, revision=REVISION, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-        recipe = replace(recipe, encoder=encoder, start_from=str(start) if start else None)
-        valid = [example for domain in TRAINING_DOMAINS for example in read_corpus(f"dmaste/{domain}/dev.txt")]
-        data = replace(prepare_data(recipe, mixture.examples(recipe.seed), valid, [], skip=False), by_sentence=False)
-        record = run.fit(recipe, make_accelerator(recipe), data, folder, resume=earlier is not None)
+        name, revision = stage.encoder
+        encoder = snapshot_download(name, revision=revision, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+        recipe = replace(stage.recipe, encoder=encoder, start_from=str(start) if start else None)
+        valid = flattened(text.marked.examples for text in read_feedback("validation")[::2])
+        valid += read_corpus("dmaste/electronics/dev.txt")
+        data = prepare_data(recipe, stage.mixture.examples(recipe.seed), valid, [], skip=False)
+        how = {"resume": earlier is not None, "build": stage.build, "keep_last": True}
+        record = run.fit(recipe, make_accelerator(recipe), replace(data, by_sentence=False), folder, **how)
         record |= {"source": "the mixture", "task": data.task, "test": None}
         folder.write(lambda staging: write_summary_files(record, staging))
         folder.finish()

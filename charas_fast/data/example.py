@@ -46,6 +46,9 @@ class Example:
     `opinions` are the words that give the label, each as `(text, start, end)` or `(start, end)`. None means that
     opinions are not marked, and an empty list that there is none. With opinions and no aspect, the example is about
     something that the text does not name. `category` is a class of aspects, such as "food quality".
+
+    `question` is what the text answers, such as "What could we do better?". `request` says whether the opinions ask
+    for something; None means that this is not marked.
     """
 
     text: str
@@ -56,6 +59,8 @@ class Example:
     label: str | int | None = None
     opinions: Sequence[Opinion] | None = None
     category: str | None = None
+    question: str | None = None
+    request: bool | None = None
 
     def __post_init__(self) -> None:
         _check_string("text", self.text)
@@ -73,6 +78,10 @@ class Example:
             self._store_integer("label", "a string or an integer")
         if self.category is not None:
             _check_string("category", self.category)
+        if self.question is not None:
+            _check_string("question", self.question)
+        if self.request is not None and type(self.request) is not bool:
+            raise InputError(f"request must be True, False or None, not {quote(self.request)}")
         if self.opinions is not None:
             self._store_opinions()
 
@@ -109,6 +118,11 @@ def doubtful_among(cells: Sequence[Any]) -> set[int]:
     beyond_ascii = [at for at, is_ascii in enumerate(map(str.isascii, texts)) if not is_ascii]
     broken = compress(beyond_ascii, map(SURROGATE.search, map(texts.__getitem__, beyond_ascii)))
     return {*compress(range(len(texts)), map(str.isspace, texts)), *broken}
+
+
+def text_key(example: Example) -> tuple[str, str | None]:
+    """Equal for the examples of one text. Under another question, the same words are another text."""
+    return example.text, example.question
 
 
 def is_bare(example: Example) -> bool:

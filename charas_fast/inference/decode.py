@@ -100,6 +100,7 @@ def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bo
 
 def find_links(numbers: Floats, passage_offsets: Indices, is_stop: NDArray[np.bool_]) -> Links:
     """What each passage says, from its words' numbers or the logits of their tags."""
+    numbers = numbers[:, : layout.WIDTH]
     if not native.kernels():
         return plain_links(numbers, passage_offsets, is_stop)
     if numbers.shape[1] == len(TAGS):

@@ -32,6 +32,7 @@ _COUNTS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("spellings", "fused_words"), ("fused_words",)),
     "pieces": ("word_pieces",),
     "aspect_tags": ("words",),
+    "request_weights": ("words", ""),
     "labels": ("examples",),
     "is_aspect": ("links", "targets"),
 }

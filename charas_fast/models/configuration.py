@@ -65,6 +65,8 @@ class CharAsCBertConfig(PreTrainedConfig):
     by_sentence: bool = False  # It learnt from single sentences, so Predictor gives it a review one sentence at a time.
     finds_aspects: bool = False
     finds_opinions: bool = False
+    finds_requests: bool = False
+    reads_questions: bool = False  # It learnt from texts with the questions that they answer.
     reads_emoji: bool = False
     languages: list[str] | None = None  # the ISO 639 codes of those that it learnt from, where `train` made the model
     reads_any_language: bool = False  # Words and sentences are split by other languages' rules too.
@@ -81,6 +83,7 @@ class CharAsCBertConfig(PreTrainedConfig):
     graph_layers: int = 2
     graph_window: int = 1
     slices: int = 10
+    topic_size: int = 0  # of each word's vector of what it is about; 0: it has none
     dropout: float = 0.25
     readout_temperature: float = 1.0  # what `train` has divided the readout by; setting it changes no logit
 
@@ -110,6 +113,8 @@ class CharAsCBertConfig(PreTrainedConfig):
             raise InputError(f'only the pairing "span" can find aspects, got {self.pairing!r}')
         if self.finds_opinions and not self.finds_aspects:
             raise InputError("a model that finds opinions finds aspects too; set finds_aspects")
+        if self.finds_requests and not self.finds_opinions:
+            raise InputError("a request is a kind of opinion; set finds_opinions")
         if not 0 < self.readout_temperature < math.inf:
             raise InputError(f"readout_temperature must be above 0, got {self.readout_temperature}")
         if self.constructions is not None:

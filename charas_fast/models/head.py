@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, embedding_bag, linear
+from torch.nn.functional import embedding, embedding_bag, linear, pad
 
 from charas_fast.models.configuration import CharAsCBertConfig, label_names, reads_aspect_alone
 from charas_fast.models.inputs import HeadInputs
@@ -38,7 +38,12 @@ class OpinionLinear(QuietLinear):
     def reset_parameters(self) -> None:
         super().reset_parameters()
         nn.init.constant_(self.bias[links.SPANS], -1.0)
-        nn.init.normal_(self.weight[links.QUERY.start :], std=0.5 * self.in_features**-0.5)
+        nn.init.normal_(self.weight[links.QUERY.start : links.KEY.stop], std=0.5 * self.in_features**-0.5)
+
+    def add_request(self) -> None:
+        """One more number, of zero until it has learnt."""
+        self.weight, self.bias = nn.Parameter(pad(self.weight, (0, 0, 0, 1))), nn.Parameter(pad(self.bias, (0, 1)))
+        self.out_features += 1
 
 
 class CharAsHead(nn.Module):
@@ -60,10 +65,11 @@ class CharAsHead(nn.Module):
         layer = QuietLinear if config.quiet_start else nn.Linear
         self.readout = layer(9 * size, len(label_names(config)))
         self.finder: Any = None
-        if config.finds_aspects:
-            self.finder = (
-                OpinionLinear(3 * size, links.WIDTH) if config.finds_opinions else layer(3 * size, len(links.TAGS))
-            )
+        if config.finds_opinions:
+            self.finder = OpinionLinear(3 * size, links.WIDTH + config.finds_requests)
+        elif config.finds_aspects:
+            self.finder = layer(3 * size, len(links.TAGS))
+        self.topics: Any = nn.Linear(word_size, config.topic_size) if config.topic_size else None
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
         self.take_form(config)
 

@@ -242,7 +242,8 @@ class CharAsCBert(PreTrainedModel):
 
     def _retire_finder(self) -> None:
         """It would read vectors that it never learnt from. Its weights stay, since an optimiser may hold them."""
-        self.config.finds_aspects = self.config.finds_opinions = self._is_stamped = False
+        config = self.config
+        config.finds_aspects = config.finds_opinions = config.finds_requests = self._is_stamped = False
 
     @torch.compiler.disable  # Text is no work for it, and it fails on NumPy's views of bytes.
     def read_plain(

@@ -6,15 +6,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, embedding, embedding_bag, pad
+from torch.nn.functional import binary_cross_entropy_with_logits, embedding, embedding_bag, logsigmoid, pad
 
-from charas_fast.text.arrays import NOWHERE, Groups, owners_of
+from charas_fast.text.arrays import NOWHERE, Groups, Indices, owners_of
 from charas_fast.text.links import (
     KEY,
     KEY_SIZE,
     MOST_WORDS,
     PLACES,
     QUERY,
+    REQUEST,
     SPANS,
     UNNAMED,
     Links,
@@ -35,10 +36,16 @@ class OpinionTargets(NamedTuple):
     is_real: Tensor
     buckets: Tensor
     is_aspect: Tensor  # [links, 1 + the longest passage]
+    request_weights: Tensor  # [words, 2]: its share of a span that is known not to be a request, and of one that is
 
     @classmethod
-    def arrays(cls, texts: PackedTexts, marked: Links, is_marked: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
-        """`is_marked` says whether each passage's aspects, and its opinions, are known: `[passages, 2]`."""
+    def arrays(
+        cls, texts: PackedTexts, marked: Links, is_marked: NDArray[np.bool_], requests: Indices
+    ) -> dict[str, NDArray[Any]]:
+        """`is_marked` says whether each passage's aspects, and its opinions, are known: `[passages, 2]`.
+
+        `requests` has a span's first word, its end, and 1 if it is a request or 0 if it is not.
+        """
         offsets = texts.passage_offsets
         is_known = fitting_spans(offsets)[:, None] & is_marked[owners_of(offsets), :, None]
         is_span = np.zeros(is_known.shape, np.float32)
@@ -50,7 +57,10 @@ class OpinionTargets(NamedTuple):
         starts, ends = np.append(marked.aspects, [[0, 0]], axis=0)[aspects].T[:, :, None]
         is_inside = candidates.is_real & (starts <= candidates.words) & (candidates.words < ends)
         is_aspect = np.concatenate([aspects[:, None] == NOWHERE, is_inside], axis=1)
-        values = is_span, is_known, *Groups.of_ranges(*opinions.T), *candidates, is_aspect
+        weights = np.zeros((len(is_span), 2), np.float32)
+        for start, end, is_request in requests.tolist():
+            weights[start:end, is_request] = 1 / (end - start)
+        values = is_span, is_known, *Groups.of_ranges(*opinions.T), *candidates, is_aspect, weights
         return dict(zip(cls._fields, values, strict=True))
 
 
@@ -79,4 +89,8 @@ def opinion_loss(numbers: Tensor, targets: OpinionTargets) -> Tensor:
     spans = binary_cross_entropy_with_logits(span_logits(numbers), targets.is_span, reduction="none")
     links = link_logits(numbers, targets)
     misses = links.logsumexp(1) - links.where(targets.is_aspect, -torch.inf).logsumexp(1)
-    return spans.where(targets.is_known, 0).sum() + misses.sum()
+    loss = spans.where(targets.is_known, 0).sum() + misses.sum()
+    if numbers.shape[1] == REQUEST:
+        return loss
+    sides = torch.stack([-numbers[:, REQUEST], numbers[:, REQUEST]], dim=1)
+    return loss - (logsigmoid(sides) * targets.request_weights).sum()

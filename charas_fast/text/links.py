@@ -26,6 +26,7 @@ PLACES = slice(9, 9 + _BUCKETS)
 QUERY = slice(PLACES.stop, PLACES.stop + KEY_SIZE)
 KEY = slice(QUERY.stop, QUERY.stop + KEY_SIZE)
 WIDTH = KEY.stop
+REQUEST = WIDTH  # One more, in a model that finds requests: its mean over an opinion is the logit that it is one.
 
 
 class Links(NamedTuple):

@@ -2,17 +2,18 @@
 
 import logging
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, partial
-from itertools import accumulate, count
+from itertools import accumulate, count, zip_longest
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from charas_fast.data.aspects import find_candidates, locate
-from charas_fast.data.example import Example, judged_span, quote
+from charas_fast.data.example import Example, judged_span, quote, text_key
 from charas_fast.errors import InputError
-from charas_fast.text.arrays import NOWHERE, Indices, Ranges, as_ranges, offsets_of, owners_of, sizes_of
+from charas_fast.text.arrays import NOWHERE, Groups, Indices, Ranges, as_ranges, offsets_of, owners_of, sizes_of
 from charas_fast.text.plans import Plans
 from charas_fast.text.prepare import A_ALONE, B_AFTER_A, B_ALONE, B_WITHIN_A, make_preparer
 from charas_fast.text.sentences import sentences_around, split_all
@@ -22,7 +23,11 @@ from charas_fast.text.words import Word
 
 logger = logging.getLogger(__name__)
 
+Key = TypeVar("Key", bound=Hashable)
+TextKey = tuple[str, str | None]  # a text, and the question that it answers
+
 _NO_SPAN = (NOWHERE, NOWHERE)
+_AFTER_QUESTION = " ::"  # Models have learnt it.
 _PAIRED_FORMS = {"span": B_WITHIN_A, "joint": B_AFTER_A}
 _TEXTS_AT_ONCE = 1024
 _NO_LIMIT = 2**31  # A tokenizer that has none says 10**30.
@@ -45,22 +50,24 @@ class Planner:
             tokens = self.tokenise(texts[first : first + _TEXTS_AT_ONCE])
             yield from (self.preparer.words(ids.tolist()) for ids in np.split(tokens.ids, tokens.offsets[1:-1]))
 
-    def plan_texts(self, texts: Sequence[str], *, is_parallel: bool = False) -> Plans:
-        """Texts alone."""
-        distinct, numbers = _numbered(texts)
+    def plan_texts(
+        self, texts: Sequence[str], questions: Sequence[str | None] = (), *, is_parallel: bool = False
+    ) -> Plans:
+        """Texts alone, or each with the question that it answers."""
+        distinct, numbers = _numbered([*zip_longest(texts, questions)])
         none = np.full((len(texts), 2), NOWHERE)
-        return self.plan_tokens(self.tokenise(distinct, is_parallel=is_parallel), numbers, none[:, 0], none)
+        return self.plan_tokens(self._with_questions(distinct, is_parallel), numbers, none[:, 0], none)
 
     def plan(self, examples: Sequence[Example], *, by_sentence: bool = False, is_parallel: bool = False) -> Plans:
         """With `by_sentence`, an example that has a place in its text is read in that sentence alone."""
         is_span = self.settings.pairing == "span"
         examples = [self._placed(example, by_sentence) for example in examples]
         spans = as_ranges([judged_span(example) or _NO_SPAN for example in examples])
-        (texts, numbers), shifts = _numbered([example.text for example in examples]), np.zeros(len(spans), np.int64)
+        (keys, numbers), shifts = _numbered([*map(text_key, examples)]), np.zeros(len(spans), np.int64)
         if by_sentence:
-            texts, numbers, shifts = self._narrowed(texts, numbers, spans)
+            keys, numbers, shifts = self._narrowed(keys, numbers, spans)
             spans -= shifts[:, None]
-        tokens = self.tokenise(texts, is_parallel=is_parallel)
+        texts, tokens = [text for text, _ in keys], self._with_questions(keys, is_parallel)
         if (is_unread := (spans[:, 0] != NOWHERE) & (_sizes(tokens.pieces_at(numbers, spans)) == 0)).any():
             # An aspect in a part that is passed over, such as a link, is judged in its text as that was given.
             whole, places = _numbered([texts[number] for number in numbers[is_unread]])
@@ -148,6 +155,15 @@ class Planner:
         shifts = np.zeros_like(texts) if shifts is None else shifts
         return Plans(self.preparer, tokens, rows, offsets, texts, shifts, is_paired)
 
+    def _with_questions(self, keys: Sequence[TextKey], is_parallel: bool) -> Tokens:
+        """A question is read before its text, and so in a long text's first window alone."""
+        tokens = self.tokenise([text for text, _ in keys], is_parallel=is_parallel)
+        questions, numbers = _numbered([question for _, question in keys])
+        if not any(questions):
+            return tokens
+        asked = self.tokenise([question + _AFTER_QUESTION if question else "" for question in questions])
+        return tokens.after(Groups(asked.ids, asked.offsets).take(numbers))
+
     def _placed(self, example: Example, wants_place: bool) -> Example:
         if not isinstance(example, Example):
             raise InputError(f"expected an Example, such as Example(text, aspect), got {quote(example)}")
@@ -160,12 +176,13 @@ class Planner:
             locate(example) if is_span or (wants_place and find_candidates(example.text, example.aspect)) else example
         )
 
-    def _narrowed(self, texts: list[str], numbers: Indices, spans: Ranges) -> tuple[list[str], Indices, Indices]:
+    def _narrowed(self, keys: list[TextKey], numbers: Indices, spans: Ranges) -> tuple[list[TextKey], Indices, Indices]:
         """The sentences that are judged, each example's, and where that starts. One with no place stays whole."""
+        texts = [text for text, _ in keys]
         around = sentences_around(split_all(texts, any_language=self.settings.reads_any_language), numbers, spans)
         around[spans[:, 0] == NOWHERE] = 0, _NO_LIMIT
         each = zip(numbers.tolist(), around.tolist(), strict=True)
-        return *_numbered([texts[text][start:end] for text, (start, end) in each]), around[:, 0]
+        return *_numbered([(texts[at][start:end], keys[at][1]) for at, (start, end) in each]), around[:, 0]
 
     def _shorten(
         self, tokens: Tokens, texts: Indices, spans: Ranges, unnamed: dict[int, Example], shifts: Indices
@@ -188,7 +205,7 @@ class Planner:
         return whole - (len(template.between) + second_sizes) * is_beside
 
 
-def _numbered(texts: Sequence[str]) -> tuple[list[str], Indices]:
+def _numbered(texts: Sequence[Key]) -> tuple[list[Key], Indices]:
     """The distinct texts, and each one's place among them."""
     places = dict(zip(dict.fromkeys(texts), count()))
     return list(places), np.fromiter(map(places.__getitem__, texts), np.int64, len(texts))

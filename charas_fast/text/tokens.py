@@ -58,6 +58,12 @@ class Tokens:
         ids, spans = np.concatenate([self.ids, other.ids]), np.concatenate([self.spans, other.spans])
         return Tokens(ids, joined(self.offsets, other.offsets), spans, characters)
 
+    def after(self, contexts: Groups) -> "Tokens":
+        """With some pieces before each text's. They have no characters, so that nothing is found in them."""
+        places = self.offsets[owners_of(contexts.offsets)]
+        ids, spans = np.insert(self.ids, places, contexts.members), np.insert(self.spans, places, 0, axis=0)
+        return Tokens(ids, self.offsets + contexts.offsets, spans, self.characters)
+
     def pieces_of(self, texts: Indices) -> Ranges:
         return self.offsets[texts[:, None] + (0, 1)]
 

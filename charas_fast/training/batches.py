@@ -11,6 +11,7 @@ import numpy as np
 
 from charas_fast.data import Example
 from charas_fast.data.aspects import locate
+from charas_fast.data.example import text_key
 from charas_fast.models.configuration import CharAsCBertConfig
 from charas_fast.models.processor import CharAsProcessor
 from charas_fast.nn.loss import NO_LABEL
@@ -64,7 +65,7 @@ class Batches:
         self._most_pieces = batch_pieces or math.inf
         self._by_text = defaultdict(list)
         for index, example in enumerate(self._examples):
-            self._by_text[example.text].append(index)
+            self._by_text[text_key(example)].append(index)
         self._lessons = self._read(self._examples)
         self.plans = self._lessons.plans.take(np.arange(len(examples)))
         self._sampler = TextBatchSampler(
@@ -109,14 +110,14 @@ class Batches:
         places = []
         for batch, random in zip(batches, randoms, strict=True):
             own = {index: self._examples[index] for index in batch}
-            counts = Counter([example.text for example in own.values()])
+            counts = Counter(map(text_key, own.values()))
             cut = {text: self._by_text[text] for text, count in counts.items() if count < len(self._by_text[text])}
             for index in (index for indices in cut.values() for index in indices if index not in unchanged):
                 unchanged[index] = len(examples)
                 examples.append(self._examples[index])
             first = len(examples)
-            examples += self._rewording([example for example in own.values() if example.text not in cut], random)
-            places.append([*range(first, len(examples)), *(unchanged[at] for at in own if own[at].text in cut)])
+            examples += self._rewording([e for e in own.values() if text_key(e) not in cut], random)
+            places.append([*range(first, len(examples)), *(unchanged[at] for at in own if text_key(own[at]) in cut)])
         return self._read(examples), places
 
     def _read(self, examples: Sequence[Example]) -> _Lessons:

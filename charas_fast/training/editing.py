@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from charas_fast.data.aspects import find_candidates, locate
-from charas_fast.data.example import Example, Opinion, judged_span
+from charas_fast.data.example import Example, Opinion, judged_span, text_key
 from charas_fast.text.sentences import sentence_around
 from charas_fast.text.typed_forms import Edit
 
@@ -13,7 +13,7 @@ from charas_fast.text.typed_forms import Edit
 def by_text(examples: Iterable[Example]) -> list[list[Example]]:
     groups = defaultdict(list)
     for example in examples:
-        groups[example.text].append(example)
+        groups[text_key(example)].append(example)
     return list(groups.values())
 
 

@@ -55,7 +55,8 @@ class Loop:
     def __init__(
         self, model: CharAsCBert, recipe: Recipe, accelerator: Accelerator, steps: int, plans: Sequence[Plans]
     ) -> None:
-        model.encoder.requires_grad_(not recipe.freeze_encoder)
+        if recipe.freeze_encoder:
+            model.encoder.requires_grad_(False)
         if recipe.freeze_embeddings:
             model.encoder.get_input_embeddings().requires_grad_(False)
         model.to(accelerator.device)

@@ -16,7 +16,7 @@ from transformers import PreTrainedModel
 
 from charas_fast.arguments import argument
 from charas_fast.data import Example
-from charas_fast.data.example import is_bare, lacks_place, quote
+from charas_fast.data.example import is_bare, lacks_place, quote, text_key
 from charas_fast.engines.choice import model_folder
 from charas_fast.errors import InputError
 from charas_fast.inference.tasks import answerable, check_task, common_task
@@ -162,8 +162,18 @@ def make_model(recipe: Recipe, data: Data) -> CharAsCBert:
     else:
         model = CharAsCBert.from_pretrained(os.fspath(model_folder(recipe.start_from)), dtype=torch.float32)
         add_languages(model, data.languages, data.train)
+    _make_room_for(model, data.train)
     model.processor().planner.plan(data.test)  # so that a fault in it shows before the work
     return model
+
+
+def _make_room_for(model: CharAsCBert, examples: Sequence[Example]) -> None:
+    """The model takes questions, and finds requests, from the first data that has any."""
+    config = model.config
+    config.reads_questions |= any(example.question for example in examples)
+    if config.finds_opinions and not config.finds_requests and any(example.request for example in examples):
+        model.classifier.finder.add_request()
+        config.finds_requests = True
 
 
 def _encoder_of(source: str) -> tuple[PreTrainedModel, Any]:
@@ -221,10 +231,10 @@ def _in_sentences(examples: Sequence[Example], *, with_empty: bool, any_language
     """Reviews as the saved model will see them. `with_empty` adds their sentences that have no aspect."""
     split = partial(split_sentences, any_language=any_language)
     parts = [narrowed(e, any_language=any_language) for e in examples if not (with_empty and is_bare(e))]
-    texts = dict.fromkeys(example.text for example in examples if with_empty)
-    sentences = dict.fromkeys(text[start:end] for text in texts for start, end in split(text))
-    taken = {part.text[start:end] for part in parts for start, end in split(part.text)}
-    return parts + [Example(sentence) for sentence in sentences if sentence not in taken]
+    texts = dict.fromkeys(map(text_key, examples if with_empty else ()))
+    sentences = dict.fromkeys((text[start:end], question) for text, question in texts for start, end in split(text))
+    taken = {(part.text[start:end], part.question) for part in parts for start, end in split(part.text)}
+    return parts + [Example(text, question=question) for text, question in sentences if (text, question) not in taken]
 
 
 def _pairing_for(task: str, examples: Sequence[Example]) -> str:

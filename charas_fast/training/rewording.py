@@ -87,6 +87,8 @@ _MOST_WORDS = 25  # A longer text is apt to judge in other words too.
 def reversed_opinion(examples: Sequence[Example], random: Random) -> list[Example]:
     """One text's examples with an opinion reversed, or as they were if no rule applies."""
     text, judged = examples[0].text, [example for example in examples if example.label is not None]
+    if examples[0].question or any(example.request for example in examples):  # Its side is not in its words alone.
+        return list(examples)
     if judged and all(example.opinions is not None for example in judged):
         changing, words = _one_marked(judged, random)
     else:
@@ -208,7 +210,7 @@ def _in_pairs(texts: list[list[Example]], random: Random, is_english: bool) -> l
     others: list[list[Example]] = []
     counts = sizes_of(split_all([text[0].text for text in texts], any_language=not is_english).offsets)
     for text, count in zip(texts, counts.tolist(), strict=True):
-        can_join = count == 1 and all(is_bare(e) or e.aspect or e.opinions for e in text)
+        can_join = count == 1 and not text[0].question and all(is_bare(e) or e.aspect or e.opinions for e in text)
         (sentences if can_join else others).append(text)
     random.shuffle(sentences)
     sentences.sort(key=lambda text: text[0].opinions is None)

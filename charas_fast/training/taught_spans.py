@@ -19,10 +19,11 @@ from charas_fast.text.plans import Plans
 class BatchMarks(NamedTuple):
     links: Links
     is_marked: NDArray[np.bool_]  # [passages, 2]: whether its aspects are known, and whether its opinions are
+    requests: Indices  # [spans, 3]: the words that are known to ask for something, with a 1, or not to, with a 0
 
     def unknown(self) -> "BatchMarks":
         """Marks that teach nothing."""
-        return BatchMarks(Links(*[as_ranges([])] * 3), np.zeros_like(self.is_marked))
+        return BatchMarks(Links(*[as_ranges([])] * 3), np.zeros_like(self.is_marked), self.requests[:0])
 
     def tags(self, passage_offsets: Indices) -> Indices:
         tags = np.where(self.is_marked[owners_of(passage_offsets), 0], OUTSIDE, NO_LABEL)
@@ -37,6 +38,7 @@ class _Mark(NamedTuple):
     aspect: Span | None
     is_passed_over: bool
     opinions: list[Span] | None
+    is_request: bool | None
 
 
 class TextMarks:
@@ -62,6 +64,7 @@ class TextMarks:
                 aspect if example.aspect else None,
                 is_passed_over(example),
                 None if example.opinions is None else opinions,
+                example.request,
             )
             self._marks[self._keys[text]].append(mark)
 
@@ -85,6 +88,7 @@ class TextMarks:
 
         aspects: dict[Span, None] = {}
         pairs: dict[tuple[Span | None, Span], None] = {}
+        requests: dict[Span, bool] = {}
         is_marked = np.ones((len(rows), 2), bool)
         for passage, number in enumerate(numbers.tolist()):
             marks = self._marks[self._keys[number]]
@@ -97,9 +101,14 @@ class TextMarks:
                     aspects[aspect] = None
                 if is_marked[passage, 1]:
                     pairs |= {(aspect, own): None for span in mark.opinions or () if (own := words(span, passage))}
+                if mark.is_request is not None:
+                    asking = (words(span, passage) for span in mark.opinions or [mark.aspect])
+                    requests |= dict.fromkeys(filter(None, asking), mark.is_request)
         places = {aspect: at for at, aspect in enumerate(aspects)}
         linked = [(places[aspect] if aspect else NOWHERE, at) for at, (aspect, _) in enumerate(pairs)]
-        return BatchMarks(Links(*map(as_ranges, ([*aspects], [own for _, own in pairs], linked))), is_marked)
+        links = Links(*map(as_ranges, ([*aspects], [own for _, own in pairs], linked)))
+        sides = np.array([(*span, is_request) for span, is_request in requests.items()], np.int64).reshape(-1, 3)
+        return BatchMarks(links, is_marked, sides)
 
 
 def _as_tagged(aspects: list[Span]) -> list[Span]:

@@ -10,11 +10,12 @@ from sklearn.metrics import cohen_kappa_score
 
 from bench.general.feedback.texts import Feedback
 from bench.general.marked import MarkedText
+from charas_fast.data.example import is_passed_over
 
 SECOND = Path(__file__).with_name("second")
 HOLDS: dict[str, Callable[[MarkedText], bool]] = {
     "a complaint or request": lambda text: any(mark.label == "negative" for mark in text.marks),
-    "a request": lambda text: bool(text.requests),
+    "a request": lambda text: any(mark.tag.endswith("!") for mark in text.marks),
     "praise": lambda text: any(mark.label == "positive" for mark in text.marks),
 }
 _SAMPLE_SIZE = 810
@@ -45,12 +46,12 @@ def agreement(first: Sequence[Feedback], second: Sequence[Feedback]) -> dict[str
 
 
 def _opinions(text: MarkedText) -> list[Judged]:
-    return [(mark.start, mark.end, mark.label) for mark in text.marks if mark.label]
+    return [(mark.start, mark.end, mark.label) for mark in text.marks if mark.is_opinion and mark.label]
 
 
 def _aspects(text: MarkedText) -> list[Judged]:
-    judged = (example for example in text.examples if example.opinions)
-    return [(e.start, e.end, str(e.label)) for e in judged if e.start is not None and e.end is not None]
+    judged = (example for example in text.examples if not is_passed_over(example))
+    return [*{(e.start, e.end, str(e.label)) for e in judged if e.start is not None and e.end is not None}]
 
 
 def _overlap(one: Judged, other: Judged) -> bool:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from bench.corpora import corpus_file
+from bench.corpora import TRAINING_DOMAINS, corpus_file
 from bench.general.feedback.sources import SOURCES, Place, content, text_at
-from bench.general.mixture import TRAINING_DOMAINS
+from bench.general.passages import WISH
 from charas_fast import Prediction, Predictor
 from charas_fast.text.sentences import split_sentences
 
@@ -20,12 +20,6 @@ _QUOTAS = {
 }
 _SURE = 0.7
 _MOST_WORDS = 50
-_WISH = re.compile(
-    r"\b(?:wish|please|should (?:have|be|add)|(?:would|'d) (?:be|have been) (?:nice|better|great)"
-    r"|could (?:use|be better)|would (?:have )?(?:like|prefer|love)d?|needs (?:a|to|more|some)"
-    r"|hope (?:they|the dev\w*)|if only)\b",
-    re.IGNORECASE,
-)
 # What the marks use, entities, links, and what is left of tokenising where the typed form cannot be told.
 _UNFIT = re.compile(r"[][{}|¶<>\r\t]| :: |&\s?#?\w+\s?;|http|[^\S \n]")
 _STILL_TOKENISED = re.compile(r"""\w - \w| ' | " | \.\.|\s[,.]|[#&] """)
@@ -43,7 +37,7 @@ def choose(seed: int = 0) -> list[Place]:
             is_fit = not _UNFIT.search(text) and not (kind.startswith("amazon") and _STILL_TOKENISED.search(text))
             if is_fit and text == text.strip() and len(text.split()) <= _MOST_WORDS and _letters(text) not in seen:
                 seen.add(_letters(text))
-                pools["wish" if _WISH.search(text) else hint].append(place)
+                pools["wish" if WISH.search(text) else hint].append(place)
         for hint, quota in _QUOTAS["amazon" if kind.startswith("amazon") else kind].items():
             pool = random.sample(pools[hint], min(len(pools[hint]), 5 * quota))
             found = predictor.find(map(text_at, pool))
@@ -69,7 +63,7 @@ def _candidates(kind: str, random: Random) -> Iterator[Hinted]:
         of_detractors = []
         for row in re.finditer(r'^\d+,"((?:[^"]|"")+)",(?:"(?:[^"]|"")*"|[^",]*),(\d)', whole, re.MULTILINE):
             passages = list(_passages(Place(kind, *row.span(1)), random))
-            wishes = [place for place in passages if _WISH.search(whole, place.start, place.end)]
+            wishes = [place for place in passages if WISH.search(whole, place.start, place.end)]
             yield from ((place, "none") for place in wishes + random.sample(passages, min(len(passages), 3)))
             of_detractors += passages if row[2] == "0" else []
         yield from ((place, "negative") for place in of_detractors)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from bench.general.feedback.sources import LABELLED, Place, question_at, text_at, typed_offsets
 from bench.general.marked import Mark, MarkedText, parse
 
-WRITTEN = Path(__file__).with_name("written")
+WRITTEN, LATER = Path(__file__).with_name("written"), Path(__file__).with_name("later")
 VALIDATION_KINDS = frozenset(
     {
         "benefits-office",
@@ -27,7 +27,7 @@ VALIDATION_KINDS = frozenset(
 
 class Feedback(NamedTuple):
     kind: str
-    marked: MarkedText  # the text, its question, its examples and its requests
+    marked: MarkedText  # the text, its question, its marks and its examples
     place: Place | None = None  # of a real text
 
 
