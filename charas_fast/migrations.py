@@ -1,19 +1,21 @@
 """Opens what earlier releases saved, as today's code expects it. It imports no torch.
 
 Format 1, of a model or of a stopped run, knew only the paper's head, and no opinions, rewording or calibration.
+A model or an export of format 2 has no requests, questions or topic vectors.
 A run of format 2 named a starting model on the Hub without `hf:`. Neither kind of run states its format.
 Each function changes what was read, never the file.
 """
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from charas_fast.errors import InputError
 
-MODEL_FORMAT, INT8_FORMAT, RUN_FORMAT = 2, 2, 3  # those that this release writes
+MODEL_FORMAT, INT8_FORMAT, RUN_FORMAT = 3, 3, 3  # those that this release writes
 
 _FORMAT_1_HEAD: dict[str, Any] = {"fusion": "product", "readout": "text", "quiet_start": False}
 # For each setting that a run of format 1 lacks, the value that does as that run did.
@@ -108,3 +110,13 @@ def hashed_fields(example: object) -> tuple[object, ...]:
     """An example's values, less the later fields that it leaves empty, so that a stopped run finds its hash again."""
     values = tuple(vars(example).values())
     return next((values[:count] for count in _EXAMPLE_FIELDS if all(own is None for own in values[count:])), values)
+
+
+@dataclass(frozen=True, repr=False)
+class HashedExample:
+    """Its `repr` leaves out the later fields if they are empty, so that a stopped job finds its parts again."""
+
+    example: object
+
+    def __repr__(self) -> str:
+        return repr(self.example).replace(", question=None, request=None)", ")")

@@ -1,14 +1,21 @@
 """The stages of training. Each goes on from the one before it, on a new draw of its mixture."""
 
+import subprocess
 from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 from huggingface_hub import snapshot_download
 
 from bench.corpora import read_corpus
 from bench.general.feedback.texts import read_feedback
 from bench.general.mixture import Mixture, flattened
+from bench.general.topic_vectors import add_probe
 from charas_fast import CharAsCBert
+from charas_fast.ready.assembly import assembled
+from charas_fast.ready.shipment import FOLDER
 from charas_fast.training import run
 from charas_fast.training.model_card import write_summary_files
 from charas_fast.training.preparation import Data, make_accelerator, make_model, prepare_data
@@ -17,6 +24,7 @@ from charas_fast.training.run_folder import RunFolder
 
 ENCODER = "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52"
 TEACHERS_ENCODER = "FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b"
+FIRST_RELEASE = "c0fdff6994821c221f845443c7325c48ddab2c22"
 
 _RECIPE = Recipe(
     find_aspects=True,
@@ -47,6 +55,8 @@ class Stage:
 
     def build(self, recipe: Recipe, data: Data) -> CharAsCBert:
         model = make_model(recipe, data)
+        if self.encoder == ENCODER:
+            add_probe(model, recipe.start_from)
         if self.frozen_layers:
             model.encoder.embeddings.requires_grad_(False)
             model.encoder.encoder.layer[: self.frozen_layers].requires_grad_(False)
@@ -62,6 +72,9 @@ TEACHER = {
         4,
     ),
 }
+STUDENT = {
+    "student-1": Stage(ENCODER, Mixture(0.5, 0.6, 0.08, 0.03, 0.5), replace(_RECIPE, epochs=2, seed=2), 3),
+}
 
 # Added to the logit of "neutral". Mentions made by rule leave it too likely; SemEval's training files chose this.
 NEUTRAL_SHIFT = -1.0
@@ -73,11 +86,19 @@ def shift_neutral(trained: Path, out: Path) -> None:
     model.save_pretrained(out)
 
 
-def train_stages(stages: dict[str, Stage], runs: Path) -> Path:
+def first_general() -> Path:
+    """The model that the student starts as: that of release 0.1.0, which the same command there trains."""
+    archive = subprocess.check_output(["git", "-C", FOLDER, "archive", "--format=zip", FIRST_RELEASE])
+    with TemporaryDirectory() as packed:
+        ZipFile(BytesIO(archive)).extractall(packed)
+        return assembled(Path(packed))
+
+
+def train_stages(stages: dict[str, Stage], runs: Path, start: Path | None = None) -> Path:
     """Goes on from where an earlier call stopped, and returns the last stage's folder."""
     folders = [runs / name for name in stages]
-    for stage, folder, start in zip(stages.values(), folders, [None, *folders], strict=False):
-        _train(stage, RunFolder(folder), start)
+    for stage, folder, before in zip(stages.values(), folders, [start, *folders], strict=False):
+        _train(stage, RunFolder(folder), before)
     return folders[-1]
 
 

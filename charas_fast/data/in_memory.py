@@ -3,6 +3,7 @@
 None of those libraries is imported unless the caller has done so.
 """
 
+import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
@@ -162,3 +163,9 @@ def _repeated(column: "pyarrow.ChunkedArray", rows: NDArray[np.int64]) -> "pyarr
         except pa.ArrowNotImplementedError:  # Views and run-end encoded arrays can only be sliced.
             chunks.append(pa.concat_arrays([part for row in some.tolist() for part in column[row : row + 1].chunks]))
     return pa.chunked_array(chunks, column.type)
+
+
+def is_missing(cell: Any) -> bool:
+    return (
+        cell is None or (isinstance(cell, float) and math.isnan(cell)) or (isinstance(cell, str) and not cell.strip())
+    )

@@ -104,9 +104,16 @@ def make_row(
     ordinal: Any = None,
     opinions: Any = None,
     category: Any = None,
+    question: Any = None,
+    request: Any = None,
 ) -> FileRow:
     """Make an example of a row's values as a file holds them, finding or mending its offsets where that is safe."""
     try:
+        if question is not None or request is not None:
+            row = make_row(line, text, aspect, start, end, text_pair, label, ordinal, opinions, category)
+            if isinstance(row, ExampleRow):
+                row.example = replace(row.example, question=question, request=request)
+            return row
         is_alone = aspect is start is end is text_pair is label is ordinal is opinions is category is None
         if is_alone and type(text) is str and 0 < len(text) <= limits.TEXT_CHARACTERS and not _NO_ANSWER.match(text):
             return ExampleRow(line, Example(text))  # most rows, by the shortest way

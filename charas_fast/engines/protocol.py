@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkabl
 import numpy as np
 from numpy.typing import NDArray
 
-from charas_fast.text.arrays import Floats, Groups, Indices, Ranges, sizes_of
+from charas_fast.text.arrays import Floats, Groups, Indices, Ranges
 from charas_fast.text.planning import Planner
 from charas_fast.text.plans import Plans
 from charas_fast.text.prepare import PackedTexts
@@ -38,6 +38,9 @@ class ModelTraits:
     readout_temperature: float = 1.0
     languages: tuple[str, ...] | None = None
     reads_any_language: bool = False
+    finds_requests: bool = False
+    reads_questions: bool = False
+    topic_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,18 +55,18 @@ class WordScores(NamedTuple):
 
     numbers: Floats  # [words, 3] for tags, or from a model that finds opinions, the numbers of text/links.py
     judge: Callable[[Indices, Ranges], Floats]  # from some spans' passages and words to their logits
+    vectors: Floats | None = None  # [words, topic_size], if they were asked for
 
     @classmethod
-    def of_words(cls, numbers: Floats, word_logits: Floats, bias: Floats) -> "WordScores":
+    def of_words(
+        cls, numbers: Floats, word_logits: Floats, bias: Floats, vectors: Floats | None = None
+    ) -> "WordScores":
         """Under the default head a span's logits are the mean of its words', so the engine is not asked again."""
-        return cls(numbers, lambda _, spans: mean_logits(Groups.of_ranges(*spans.T), word_logits, bias))
+        return cls(numbers, lambda _, spans: mean_logits(Groups.of_ranges(*spans.T), word_logits, bias), vectors)
 
 
 def mean_logits(groups: Groups, word_logits: Floats, bias: Floats) -> Floats:
-    sizes = sizes_of(groups.offsets)
-    sums = np.zeros((len(sizes), len(bias)), np.float32)
-    sums[sizes > 0] = np.add.reduceat(word_logits[groups.members], groups.offsets[:-1][sizes > 0])
-    return sums / sizes.clip(min=1).astype(np.float32)[:, None] + bias
+    return groups.means(word_logits) + bias
 
 
 @runtime_checkable
@@ -104,7 +107,8 @@ class Engine(Protocol):
     def pool(self, texts: PackedTexts) -> Floats | Pending[Floats]:
         """Each example's `u` and `v`: `[examples, 2, width]`."""
 
-    def read(self, texts: PackedTexts) -> WordScores | Pending[WordScores]: ...
+    def read(self, texts: PackedTexts, *, with_vectors: bool = False) -> WordScores | Pending[WordScores]:
+        """Only a model with a `topic_size` has vectors."""
 
     def piece_vectors(self) -> NDArray[np.floating]:
         """The encoder's input embeddings, `[vocabulary, D]`. They may be the weights themselves: only read them."""

@@ -98,14 +98,16 @@ class ReplayEngine(TorchEngine):
         with self._step(texts) as words:
             return _fetched(lambda pooled: pooled, torch.stack(self._pooled(words, texts)[:2], dim=1))
 
-    def read(self, texts: PackedTexts) -> Pending[WordScores]:
+    def read(self, texts: PackedTexts, *, with_vectors: bool = False) -> Pending[WordScores]:
+        head = self.model.classifier
         with self._step(texts) as words:
             assert words.numbers is not None
+            vectors = [head.topic_vectors(words.encoded)] if with_vectors else []
             if words.logits is not None:
-                return _fetched(WordScores.of_words, words.numbers, words.logits, self.model.classifier.readout.bias)
+                return _fetched(WordScores.of_words, words.numbers, words.logits, head.readout.bias, *vectors)
             offsets = on_device({"offsets": texts.passage_offsets}, self.model.device)["offsets"]
             judge = partial(self._judge, words.fused.clone(), offsets)
-            return _fetched(lambda numbers: WordScores(numbers, judge), words.numbers)
+            return _fetched(lambda numbers, *more: WordScores(numbers, judge, *more), words.numbers, *vectors)
 
     def _pooled(self, words: WordOutputs, texts: PackedTexts) -> tuple[Tensor, Tensor, Tensor]:
         """`u`, `v` and `has_b`. They take a few launches of their own, since examples have no bound in a bucket."""

@@ -25,6 +25,7 @@ _UNREAD = (*CharacterNodes._fields, "a_words", "a_offsets", "b_words", "b_offset
 
 
 class WordOutputs(NamedTuple):
+    encoded: Tensor
     fused: Tensor
     logits: Tensor | None  # if the head reads an aspect alone: their mean over its words, plus the bias, is its own
     numbers: Tensor | None  # if it finds aspects
@@ -80,9 +81,9 @@ class Steps:
         batch = as_arguments({**tensors, **unread, "spelling_vectors": self._table}, settings, (), longest)
         layout = batch["layout"]
         states = self._encoder(batch["input_ids"], batch.get("token_type_ids"), layout)
-        fused = head.fuse(mean_over(states, layout.pieces, layout.piece_offsets), layout)
+        fused = head.fuse(encoded := mean_over(states, layout.pieces, layout.piece_offsets), layout)
         logits = head.word_logits(fused)[0].float() if head.reads_aspect_alone else None
-        return WordOutputs(fused, logits, None if head.finder is None else head.tag(fused).float())
+        return WordOutputs(encoded, fused, logits, None if head.finder is None else head.tag(fused).float())
 
     def _rows(self, spellings: Spellings, kept: dict[bytes, int]) -> Indices:
         """Each spelling's row of the table. Those that it lacks, or that these might overwrite, are computed."""

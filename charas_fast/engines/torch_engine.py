@@ -73,6 +73,9 @@ class TorchEngine:
             readout_temperature=config.readout_temperature,
             languages=None if config.languages is None else tuple(config.languages),
             reads_any_language=config.reads_any_language,
+            finds_requests=config.finds_requests,
+            reads_questions=config.reads_questions,
+            topic_size=config.topic_size * config.finds_opinions,
         )
 
     @property
@@ -102,16 +105,21 @@ class TorchEngine:
 
     def pool(self, texts: PackedTexts) -> Floats | Pending[Floats]:
         with self._inference():
-            inputs = self._inputs(texts)
-            return _on_host(torch.stack(self.model.classifier.pool(self._fuse(inputs), inputs["layout"]), dim=1))
+            head, inputs = self.model.classifier, self._inputs(texts)
+            fused = head.fuse(self.model.encode_words(**inputs)[0], inputs["layout"])
+            return _on_host(torch.stack(head.pool(fused, inputs["layout"]), dim=1))
 
-    def read(self, texts: PackedTexts) -> WordScores | Pending[WordScores]:
+    def read(self, texts: PackedTexts, *, with_vectors: bool = False) -> WordScores | Pending[WordScores]:
         head = self.model.classifier
         with self._inference():
-            fused = self._fuse(inputs := self._inputs(texts))
+            inputs = self._inputs(texts)
+            words, layout = self.model.encode_words(**inputs)[0], inputs["layout"]
+            fused, vectors = head.fuse(words, layout), _on_host(head.topic_vectors(words)) if with_vectors else None
+            numbers = _on_host(head.tag(fused))
             if head.reads_aspect_alone:
-                return WordScores.of_words(*map(_on_host, (head.tag(fused), *head.word_logits(fused))))
-            return WordScores(_on_host(head.tag(fused)), partial(self._judge, fused, inputs["layout"].passage_offsets))
+                word_logits, bias = map(_on_host, head.word_logits(fused))
+                return WordScores.of_words(numbers, word_logits, bias, vectors)
+            return WordScores(numbers, partial(self._judge, fused, layout.passage_offsets), vectors)
 
     def piece_vectors(self) -> Floats:
         return _on_host(self.model.encoder.get_input_embeddings().weight)
@@ -133,9 +141,6 @@ class TorchEngine:
             u = mean_over(fused, torch.arange(len(fused), device=fused.device), passage_offsets)[owners]
             v = mean_over(fused, members, offsets)
             return _on_host(self.model.classifier.classify(u, v, torch.ones_like(owners, dtype=torch.bool)))
-
-    def _fuse(self, inputs: Any) -> Tensor:
-        return self.model.classifier.fuse(self.model.encode_words(**inputs)[0], inputs["layout"])
 
     def _inputs(self, texts: PackedTexts) -> dict[str, Any]:
         processor = self.model.processor()

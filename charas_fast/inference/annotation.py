@@ -1,6 +1,5 @@
 """The job behind `Predictor.annotate`: each row of a data frame gets its answers, as a file's does from `predict`."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from charas_fast.arguments import argument
 from charas_fast.data.example import quote
-from charas_fast.data.in_memory import Frame, as_frame, name_row
+from charas_fast.data.in_memory import Frame, as_frame, is_missing, name_row
 from charas_fast.data.rows import BadRow, FileRow, make_row, unusual_among
 from charas_fast.data.writers.output_files import rename_apart
 from charas_fast.engines.protocol import ModelTraits
@@ -97,9 +96,4 @@ def _position(frame: Frame, field: str, name: Any) -> int:
 def _rows(cells: Cells, places: Iterable[int]) -> Iterator[FileRow]:
     """A row's `line` is its position."""
     for at in places:
-        yield make_row(at, **{field: _unless_missing(values[at]) for field, values in cells.items()})
-
-
-def _unless_missing(cell: Any) -> Any:
-    is_missing = (isinstance(cell, float) and math.isnan(cell)) or (isinstance(cell, str) and not cell.strip())
-    return None if is_missing else cell
+        yield make_row(at, **{field: None if is_missing(values[at]) else values[at] for field, values in cells.items()})

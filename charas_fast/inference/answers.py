@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from charas_fast.data import limits
 from charas_fast.data.example import Example, Opinion, is_unnamed
 from charas_fast.inference.questions import FIELDS, NONE_FOUND, Questions
-from charas_fast.text.arrays import NOWHERE, Groups, Indices, Ranges, as_ranges, offsets_of, owners_of
+from charas_fast.text.arrays import NOWHERE, Floats, Groups, Indices, Ranges, as_ranges, offsets_of, owners_of
 from charas_fast.topics.matching import Remark, TopicMatcher
 
 if TYPE_CHECKING:
     import pyarrow
 
 Columns = dict[str, Any]
+
+_ARRAYS = {"sources", "spans", "label_ids", "probabilities", "requests", "vectors"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Prediction:
     `opinions` are the words that give the label, from a model that finds them; from any other it is None. An opinion
     about nothing that the text names has no `aspect`, `start` or `end`. `topic` is None if no topics were given,
     or if none of them fits. A text that an English-only model cannot read has no label and no probabilities, and a
-    `note` that says so.
+    `note` that says so. `is_request` says whether the opinions ask for something; it is None from a model that cannot
+    tell.
     """
 
     label: str | None
@@ -41,6 +44,7 @@ class Prediction:
     opinions: list[Opinion] | None = None
     topic: str | None = None
     note: str | None = None
+    is_request: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,8 @@ class Answers:
     probabilities: NDArray[np.floating]  # [rows, labels]
     opinions: Groups | None = None  # of ranges, from a model that finds them
     topics: list[str | None] | None = None
+    requests: NDArray[np.bool_] | None = None  # from a model that can tell
+    vectors: Floats | None = None  # [rows, 2, size]: what the aspect is about, and what the opinions are; or zeros
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -68,7 +74,9 @@ class Answers:
         return self.sources.searchsorted(np.arange(len(self.questions) + 1))
 
     def take(self, rows: Indices) -> "Answers":
-        arrays = {name: getattr(self, name)[rows] for name in ("sources", "spans", "label_ids", "probabilities")}
+        arrays: dict[str, Any] = {
+            name: own[rows] for name, own in vars(self).items() if name in _ARRAYS and own is not None
+        }
         topics = self.topics and [self.topics[row] for row in rows.tolist()]
         return replace(self, **arrays, opinions=self.opinions and self.opinions.take(rows), topics=topics)
 
@@ -96,7 +104,9 @@ class Answers:
         """Each row as an object."""
         fields, shares = self.fields, [dict(zip(self.labels, row, strict=True)) for row in self.probabilities.tolist()]
         asked = (fields[name] for name in ("text", "aspect", "start", "end", "text_pair"))
-        return [*map(Prediction, self.label_names, shares, *asked, self.opinion_lists(), self.topics or repeat(None))]
+        requests = repeat(None) if self.requests is None else self.requests.tolist()
+        found = self.opinion_lists(), self.topics or repeat(None), repeat(None), requests
+        return [*map(Prediction, self.label_names, shares, *asked, *found)]
 
     def by_question(self) -> list[list[Prediction]]:
         predictions = self.predictions()

@@ -43,31 +43,32 @@ class Verdicts(NamedTuple):
     spans: Ranges
     logits: Floats
     opinions: Groups  # of ranges
+    requests: NDArray[np.bool_]
+    vectors: Floats  # [rows, 2, size]: what its aspect is about, and what its opinions are. The size may be 0.
 
     @classmethod
-    def given(cls, owners: Indices, logits: Floats) -> "Verdicts":
-        no_opinions = Groups(as_ranges([]), np.zeros(len(owners) + 1, np.int64))
-        return cls(owners, np.full((len(owners), 2), NOWHERE), logits, no_opinions)
+    def given(cls, owners: Indices, logits: Floats, vector_size: int) -> "Verdicts":
+        count = len(owners)
+        no_opinions, vectors = Groups(as_ranges([]), np.zeros(count + 1, np.int64)), (count, 2, vector_size)
+        spans, requests = np.full((count, 2), NOWHERE), np.zeros(count, bool)
+        return cls(owners, spans, logits, no_opinions, requests, np.zeros(vectors, np.float32))
 
     @classmethod
     def in_order(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
         """By their owners. One owner's rows keep their order."""
-        owners, spans, logits, opinions = zip(*parts, strict=True)
-        counts = np.concatenate([sizes_of(own.offsets) for own in opinions])
-        joined = Groups(np.concatenate([own.members for own in opinions]), offsets_of(counts))
-        whole = cls(np.concatenate(owners), np.concatenate(spans), np.concatenate(logits), joined)
+        columns: Any = zip(*parts, strict=True)
+        whole = cls._make(Groups.joined(own) if type(own[0]) is Groups else np.concatenate(own) for own in columns)
         return whole.take(whole.owners.argsort(kind="stable"))
 
     def take(self, rows: Indices) -> "Verdicts":
-        return Verdicts(self.owners[rows], self.spans[rows], self.logits[rows], self.opinions.take(rows))
+        return self._make(own.take(rows) if isinstance(own, Groups) else own[rows] for own in self)
 
     def moved(self, owners: Indices, shifts: Indices) -> "Verdicts":
         """With each example as one of `owners`, in whose text it starts at one of `shifts`."""
         own, (opinions, offsets) = shifts[self.owners, None], self.opinions
         spans = np.where(self.spans == NOWHERE, NOWHERE, self.spans + own)
-        return Verdicts(
-            owners[self.owners], spans, self.logits, Groups(opinions + own.repeat(sizes_of(offsets), 0), offsets)
-        )
+        moved = Groups(opinions + own.repeat(sizes_of(offsets), 0), offsets)
+        return self._replace(owners=owners[self.owners], spans=spans, opinions=moved)
 
 
 def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bool, temperature: float) -> Verdicts:
@@ -92,15 +93,31 @@ def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bo
     arrays = *links, scores.judge(owners, spans), placements, texts.word_bounds, tokens.spans, tokens.characters.points
     # Some tokenizers make three words of one "½", and so a model that tags them may find it thrice.
     rules = OPINIONS_SHARE, DISSENT_LEAD / temperature, numbers.shape[1] == len(TAGS)
-    if not native.kernels():
-        return plain_verdicts(*arrays, *rules)
-    owners, spans, logits, opinions = native.kernels().judge(*arrays, native.character_table(), *rules)
-    return Verdicts(owners, spans, logits, Groups(*opinions))
+    kernels = native.kernels()
+    judged = kernels.judge(*arrays, native.character_table(), *rules) if kernels else plain_verdicts(*arrays, *rules)
+    owners, spans, logits, (opinions, offsets), *own_words = judged
+    requests, vectors = np.zeros(len(owners), bool), np.zeros((len(owners), 2, 0), np.float32)
+    if numbers.shape[1] > layout.REQUEST:
+        requests = _requests(numbers[:, layout.REQUEST :], offsets, *own_words)
+    if scores.vectors is not None:
+        vectors = _vectors(scores.vectors, offsets, *own_words)
+    return Verdicts(owners, spans, logits, Groups(opinions, offsets), requests, vectors)
+
+
+def _requests(logits: Floats, offsets: Indices, aspects: Ranges, opinions: Ranges) -> NDArray[np.bool_]:
+    """A row asks for something if one of its opinions does; or where it has none, if its aspect's words do."""
+    asks = Groups.of_ranges(*np.concatenate([opinions, aspects]).T).means(logits)[:, 0] > 0
+    return np.where(sizes_of(offsets), sizes_of(offsets_of(asks)[offsets]) > 0, asks[len(opinions) :])
+
+
+def _vectors(vectors: Floats, offsets: Indices, aspects: Ranges, opinions: Ranges) -> Floats:
+    words = Groups.of_ranges(*opinions.T)
+    parts = Groups.of_ranges(*aspects.T), Groups(words.members, words.offsets[offsets])
+    return np.stack([part.means(vectors) for part in parts], axis=1)
 
 
 def find_links(numbers: Floats, passage_offsets: Indices, is_stop: NDArray[np.bool_]) -> Links:
     """What each passage says, from its words' numbers or the logits of their tags."""
-    numbers = numbers[:, : layout.WIDTH]
     if not native.kernels():
         return plain_links(numbers, passage_offsets, is_stop)
     if numbers.shape[1] == len(TAGS):
@@ -214,8 +231,8 @@ class _Verdict(NamedTuple):
     logits: Floats
 
 
-def plain_verdicts(*arrays: Any) -> Verdicts:
-    """It takes what `decode` hands to the C++."""
+def plain_verdicts(*arrays: Any) -> tuple[Any, ...]:
+    """It takes what `decode` hands to the C++, and gives four fields of `Verdicts`, then those spans in words."""
     aspects, opinions, pairs, logits, placements, word_bounds, piece_spans, points, share, lead, keeps_apart = arrays
     spans = [*map(tuple, chain(aspects.tolist(), opinions.tolist()))]
     linked = [(spans[one] if one != NOWHERE else None, spans[len(aspects) + other]) for one, other in pairs.tolist()]
@@ -226,7 +243,7 @@ def plain_verdicts(*arrays: Any) -> Verdicts:
     def weighed(aspect: Span | None, own: Floats, some: list[Span]) -> _Verdict:
         return _Verdict(aspect, some, own + share * (_mean(some, of_opinion) - own) if some else own)
 
-    rows = []
+    rows, opinion_words = [], []
     for at, (first, last, piece, start, end, *given) in enumerate(placements.tolist()):
         own = [pair for pair in linked if first <= pair[1][0] < last]
         if is_given := given[0] != NOWHERE:  # It takes the opinions of the found aspects that it overlaps.
@@ -242,14 +259,16 @@ def plain_verdicts(*arrays: Any) -> Verdicts:
         text, last_end = points[start:end].tobytes().decode("utf-32-le", "surrogatepass"), 0
         for verdict in verdicts:
             span, *reasons = _in_characters([verdict.aspect, *verdict.opinions], word_bounds, piece_spans[piece:], text)
-            reasons = [reason for reason in reasons if reason != _NO_SPAN]
-            if (is_given or reasons or span != _NO_SPAN) and not (keeps_apart and span[0] < last_end):
-                rows.append((at, span, verdict.logits, reasons))
+            kept = {own: reason for own, reason in zip(verdict.opinions, reasons, strict=True) if reason != _NO_SPAN}
+            if (is_given or kept or span != _NO_SPAN) and not (keeps_apart and span[0] < last_end):
+                aspect_words = given if is_given else verdict.aspect or _NO_SPAN
+                rows.append((at, span, verdict.logits, [*kept.values()], aspect_words))
+                opinion_words += kept
                 last_end = span[1]
-    owners, places, mixed, each = zip(*rows, strict=True) if rows else ((),) * 4
+    owners, places, mixed, each, named = zip(*rows, strict=True) if rows else ((),) * 5
     found = Groups(as_ranges([*chain.from_iterable(each)]), offsets_of([*map(len, each)]))
     mixed_logits = np.array(mixed, np.float32).reshape(-1, logits.shape[1])
-    return Verdicts(np.array(owners, np.int64), as_ranges(places), mixed_logits, found)
+    return np.array(owners, np.int64), as_ranges(places), mixed_logits, found, *map(as_ranges, (named, opinion_words))
 
 
 def _mean(opinions: Sequence[Span], logits: dict[Span, Floats]) -> Any:

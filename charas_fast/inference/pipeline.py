@@ -23,7 +23,7 @@ from charas_fast.errors import BackendError, first_line
 from charas_fast.inference.answers import Answers
 from charas_fast.inference.decode import Verdicts, decode, not_finite
 from charas_fast.inference.questions import NOT_ENGLISH, Questions
-from charas_fast.inference.tasks import LanguageWatch, admitted, unreadable_among
+from charas_fast.inference.tasks import LanguageWatch, admitted, check_question, unreadable_among
 from charas_fast.inference.workers import Workers, trim_heap
 from charas_fast.text.arrays import Floats, Indices, owners_of, sizes_of
 from charas_fast.text.planning import Planner
@@ -90,6 +90,7 @@ class _Chunk:
     engine: Engine
     traits: ModelTraits
     planner: Planner
+    vector_size: int
     known: Answers | None = None
     tasks: list[_Task] = field(default_factory=list)
 
@@ -101,6 +102,7 @@ class Pipeline:
     by_sentence: bool
     topics: TopicMatcher | None = None
     language: LanguageWatch | None = field(default_factory=LanguageWatch)
+    gives_vectors: bool = False  # if the model has any
 
     def answer(self, chunks: Iterable[Questions], recall: Recall | None = None) -> Iterator[Answers]:
         """The driver of every job: a question that the model cannot be asked gets a note that says why.
@@ -142,10 +144,12 @@ class Pipeline:
         each = zip(questions.asked, notes, strict=True)
         asked = [own if note or type(own) is str else admitted(own, traits) for own, note in each]
         texts = [own if type(own) is str else own.text for own, note in zip(asked, notes, strict=True) if not note]
+        check_question(next(filter(None, questions.prompts), None), traits)
         if self.language:
             self.language.check(texts, traits, planner.tokeniser)
         questions = replace(questions, asked=asked)
-        return _Chunk(questions, engine, traits, planner, recall(questions) if recall else None)
+        size = traits.topic_size * self.gives_vectors
+        return _Chunk(questions, engine, traits, planner, size, recall(questions) if recall else None)
 
     def _plan(self, chunk: _Chunk) -> list[_Batch]:
         asked: list[Any] = chunk.questions.asked
@@ -160,61 +164,70 @@ class Pipeline:
 
     def _searching(self, chunk: _Chunk, texts: list[str], places: Indices) -> _Task:
         """The task must not hold the chunk, which holds it: the circle would keep its arrays until a collection."""
-        engine, traits, shifts = chunk.engine, chunk.traits, np.zeros_like(places)
+        engine, traits, size, shifts = chunk.engine, chunk.traits, chunk.vector_size, np.zeros_like(places)
         if self.by_sentence:
             spans, offsets = split_all(texts, any_language=traits.reads_any_language)
             owners, shifts = owners_of(offsets), spans[:, 0]
             texts = [texts[at][start:end] for at, (start, end) in zip(owners.tolist(), spans.tolist(), strict=True)]
             places = places[owners]
-        plans = chunk.planner.plan_texts(texts, is_parallel=engine.threads > 1)
+        prompts = [*map(chunk.questions.prompts.__getitem__, places.tolist())]
+        plans = chunk.planner.plan_texts(texts, prompts, is_parallel=engine.threads > 1)
 
         def finish(done: list[tuple[Indices, Verdicts]]) -> Verdicts:
-            found = _in_order(done, traits)
+            found = _in_order(done, traits, size)
             found = found._replace(owners=owners_of(plans.offsets)[found.owners])
             if not traits.finds_opinions and len(plans.rows) > len(plans):
-                found = self._judged_again(engine, found, texts, sizes_of(plans.offsets) > 1)
+                found = self._judged_again(engine, found, texts, prompts, sizes_of(plans.offsets) > 1)
             return found.moved(places, shifts)
 
-        return _Task(plans.by_row(), engine.read, _decoder(traits, is_given=False), finish)
+        return _Task(plans.by_row(), *_reading(chunk, is_given=False), finish)
 
-    def _judged_again(self, engine: Engine, found: Verdicts, texts: Sequence[str], is_long: Any) -> Verdicts:
+    def _judged_again(
+        self, engine: Engine, found: Verdicts, texts: Sequence[str], prompts: Sequence[str | None], is_long: Any
+    ) -> Verdicts:
         """A text too long for the encoder is tagged in wide windows, but such a model judges in a narrow one."""
         is_apart = np.ones(len(found.owners), bool)  # A cut may fall within a character.
         is_apart[1:] = (found.owners[1:] > found.owners[:-1]) | (found.spans[1:, 0] >= found.spans[:-1, 1])
         found = found.take(is_apart.nonzero()[0])
         if len(rows := is_long[found.owners].nonzero()[0]):
             each = zip(found.owners[rows].tolist(), found.spans[rows].tolist(), strict=True)
-            plans = engine.planner.plan([Example(texts[at], None, *span) for at, span in each])
+            plans = engine.planner.plan([Example(texts[at], None, *span, question=prompts[at]) for at, span in each])
             found.logits[rows] = self._logits(engine, plans)
         return found
 
     def _judging(self, chunk: _Chunk, examples: list[Example], places: Indices) -> list[_Task]:
-        traits = chunk.traits
+        traits, size = chunk.traits, chunk.vector_size
         plans = chunk.planner.plan(examples, by_sentence=self.by_sentence, is_parallel=chunk.engine.threads > 1)
         has_opinions = plans.is_paired & traits.finds_opinions
         linked, plain = has_opinions.nonzero()[0], (~has_opinions).nonzero()[0]
 
         def with_opinions(done: list[tuple[Indices, Verdicts]]) -> Verdicts:
-            return _in_order(done, traits).moved(places[linked], plans.shifts[linked])
+            return _in_order(done, traits, size).moved(places[linked], plans.shifts[linked])
 
         def as_verdicts(chosen: Indices, logits: Floats) -> Verdicts:
-            return Verdicts.given(places[plain[chosen]], logits)
+            return Verdicts.given(places[plain[chosen]], logits, size)
 
         tasks = _scoring(chunk.engine, plans.take(plain), as_verdicts) if len(plain) else []
         if len(linked):
-            tasks.append(_Task(plans.take(linked), chunk.engine.read, _decoder(traits, is_given=True), with_opinions))
+            tasks.append(_Task(plans.take(linked), *_reading(chunk, is_given=True), with_opinions))
         return tasks
 
     def _answers(self, chunk: _Chunk) -> Answers:
         traits, questions = chunk.traits, chunk.questions
-        found = Verdicts.in_order([_nothing(traits), *(task.finish(task.done) for task in chunk.tasks)])
+        found = Verdicts.in_order(
+            [_nothing(traits, chunk.vector_size), *(task.finish(task.done) for task in chunk.tasks)]
+        )
         with np.errstate(invalid="ignore"):
             powers = np.exp(found.logits - found.logits.max(1, keepdims=True))
             shares = powers / powers.sum(1, keepdims=True)
         if (is_faulty := np.isnan(shares[:, 0])).any():
             raise not_finite(questions.texts[found.owners[is_faulty.argmax()]])
-        opinions = found.opinions if traits.finds_opinions else None
-        answers = Answers(questions, traits.labels, found.owners, found.spans, shares.argmax(1), shares, opinions)
+        answers = Answers(
+            *(questions, traits.labels, found.owners, found.spans, shares.argmax(1), shares),
+            opinions=found.opinions if traits.finds_opinions else None,
+            requests=found.requests if traits.finds_requests else None,
+            vectors=found.vectors if chunk.vector_size else None,
+        )
         return answers.under(self.topics) if self.topics else answers
 
     def _logits(self, engine: Engine, plans: Plans) -> Floats:
@@ -245,16 +258,19 @@ class Pipeline:
                 yield batch.ends
 
 
-def _decoder(traits: ModelTraits, *, is_given: bool) -> Callable[..., Verdicts]:
-    return partial(decode, is_given=is_given, temperature=traits.readout_temperature)
+def _reading(chunk: _Chunk, *, is_given: bool) -> tuple[Callable[..., Any], Callable[..., Verdicts]]:
+    """A task's `visit` and `decode`."""
+    visit = partial(chunk.engine.read, with_vectors=True) if chunk.vector_size else chunk.engine.read
+    return visit, partial(decode, is_given=is_given, temperature=chunk.traits.readout_temperature)
 
 
-def _nothing(traits: ModelTraits) -> Verdicts:
-    return Verdicts.given(np.zeros(0, np.int64), np.zeros((0, len(traits.labels)), np.float32))
+def _nothing(traits: ModelTraits, vector_size: int) -> Verdicts:
+    return Verdicts.given(np.zeros(0, np.int64), np.zeros((0, len(traits.labels)), np.float32), vector_size)
 
 
-def _in_order(done: list[tuple[Indices, Verdicts]], traits: ModelTraits) -> Verdicts:
-    return Verdicts.in_order([_nothing(traits), *(own._replace(owners=examples[own.owners]) for examples, own in done)])
+def _in_order(done: list[tuple[Indices, Verdicts]], traits: ModelTraits, vector_size: int) -> Verdicts:
+    parts = (own._replace(owners=examples[own.owners]) for examples, own in done)
+    return Verdicts.in_order([_nothing(traits, vector_size), *parts])
 
 
 def _unsorted(done: list[tuple[Indices, Floats]]) -> Floats:

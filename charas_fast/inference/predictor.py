@@ -11,7 +11,7 @@ import numpy as np
 
 from charas_fast.arguments import argument
 from charas_fast.data.example import Example, doubtful_among, quote
-from charas_fast.data.in_memory import as_example, check_list, checked
+from charas_fast.data.in_memory import as_example, check_list, checked, is_missing
 from charas_fast.data.rows import NOTES, Reason, placeholders_among
 from charas_fast.engines.choice import open_engine
 from charas_fast.engines.protocol import Engine
@@ -157,18 +157,28 @@ class Predictor:
             yield from _up_to_a_fault(pipeline, [*unanswered])
             raise
 
-    def find(self, texts: Iterable[str], *, topics: TopicsLike | None = None) -> list[list[Prediction]]:
+    def find(
+        self,
+        texts: Iterable[str],
+        *,
+        question: str | Iterable[str | None] | None = None,
+        topics: TopicsLike | None = None,
+    ) -> list[list[Prediction]]:
         """For each text, the aspects found in it, left to right, each judged. One pass of the encoder does both.
 
         A model that finds opinions also gives those about nothing named, and gives an aspect that is both praised and
         blamed once for each side. With topics, an aspect that lists things of several, as "food and drinks" may, is
         parted into one for each. A placeholder such as "N/A" has no rows. Nor has a text that an English-only model
         cannot read, and a warning counts those.
+
+        `question` is what the texts answer, such as "What could we do better?": one for all, or one for each text,
+        with None where there was none. It is read as context, and nothing is found in it.
         """
         if not self.finds_aspects:
             raise InputError(f"this model cannot find aspects; {a_finding_model()} can")
         check_list(texts)
         given, odd = list(texts), {}
+        prompts = _one_each(question, given)
         for at in sorted(doubtful_among(given)):
             if isinstance(text := given[at], str) and not text.strip():
                 odd[at] = Question("", NOTES[Reason.BLANK])
@@ -177,7 +187,7 @@ class Predictor:
         odd |= {at: Question(given[at], NOTES[Reason.PLACEHOLDER]) for at in placeholders_among(given)}
         pipeline = (self if topics is None else self.with_topics(topics)).pipeline
         found, foreign = [], 0
-        for answers in pipeline.judge(map(pipeline.readable, texts_in_chunks(given, odd))):
+        for answers in pipeline.judge(map(pipeline.readable, texts_in_chunks(given, odd, prompts))):
             found += answers.by_question()
             foreign += answers.questions.notes.count(NOT_ENGLISH)
         if foreign:
@@ -232,6 +242,18 @@ class Predictor:
     def pipeline(self) -> Pipeline:
         """Internal: what every job drives."""
         return Pipeline(self.engine, self.batch_size, self.by_sentence, self._matcher, self._language)
+
+
+def _one_each(question: str | Iterable[str | None] | None, texts: list[Any]) -> list[str | None]:
+    """Each text's question. A blank one, or a frame's NaN, is none; an `Example` among the texts brings its own."""
+    if question is None:
+        return [text.question if isinstance(text, Example) else None for text in texts]
+    if isinstance(question, str) or not isinstance(question, Iterable):
+        return _one_each([question], [""]) * len(texts)
+    if len(each := list(question)) != len(texts):
+        cause = f"has {len(each):,} questions for {len(texts):,} texts"
+        raise InputError(f"{argument('question')} {cause}; give one string, or one for each text")
+    return [None if is_missing(own) else Example("-", question=own).question for own in each]
 
 
 def _predictions(pipeline: Pipeline, examples: Iterable[Example]) -> Iterator[Prediction]:

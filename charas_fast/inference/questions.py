@@ -43,6 +43,7 @@ class Question(NamedTuple):
     line: int = 0
     number: int = 0  # of the input's row, counted from 1
     is_further: bool = False  # It is another mention in the text of the question before.
+    prompt: str | None = None  # the question that its writer answered, if it is a string. An example holds its own.
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -68,16 +69,18 @@ class Questions:
     lines: list[int]
     numbers: list[int]
     is_further: list[bool]
+    prompts: list[str | None]
 
     @classmethod
     def of(cls, questions: Sequence[Question]) -> "Questions":
         return cls(*map(list, zip(*questions, strict=True))) if questions else cls.about([])
 
     @classmethod
-    def about(cls, asked: list[Any], first_line: int = 0) -> "Questions":
+    def about(cls, asked: list[Any], first_line: int = 0, prompts: Sequence[str | None] = ()) -> "Questions":
         """Texts or examples that are known to be sound."""
         count, lines = len(asked), [*range(first_line, first_line + len(asked))]
-        return cls(asked, [None] * count, [None] * count, [{}] * count, lines, [0] * count, [False] * count)
+        unset: list[list[Any]] = [[None] * count, [None] * count, [{}] * count, lines, [0] * count, [False] * count]
+        return cls(asked, *unset, [*prompts] or [None] * count)  # type: ignore[call-arg]
 
     def __len__(self) -> int:
         return len(self.asked)
@@ -111,13 +114,22 @@ class Questions:
                 ):  # Its file lists none, but the model may find some.
                     notes[at] = None
             elif not notes[at]:
-                asked[at] = Example(own) if type(own) is str else own
+                asked[at] = Example(own, question=self.prompts[at]) if type(own) is str else own
                 notes[at] = _obstacle(asked[at], traits)
         return replace(self, asked=asked, notes=notes)
 
     @property
     def _lists(self) -> tuple[list[Any], ...]:
-        return self.asked, self.notes, self.unread, self.columns, self.lines, self.numbers, self.is_further
+        return (
+            self.asked,
+            self.notes,
+            self.unread,
+            self.columns,
+            self.lines,
+            self.numbers,
+            self.is_further,
+            self.prompts,
+        )
 
 
 class TermSearch:
@@ -139,7 +151,7 @@ class TermSearch:
         if len(spans) > limits.ASPECTS:
             return [question._replace(note=f"{TOO_MANY}: {len(spans):,}; the limit is {limits.ASPECTS:,}")]
         return [
-            question._replace(asked=Example(text, None, *span), note=None, is_further=at > 0)
+            question._replace(asked=Example(text, None, *span, question=question.prompt), note=None, is_further=at > 0)
             for at, span in enumerate(spans)
         ]
 
@@ -167,9 +179,11 @@ def questions_for(rows: Iterable[FileRow], search: TermSearch | None = None) -> 
     for row in rows:
         asked: Example | str | None = None
         note: str | None = None
+        prompt: str | None = None
         unread: BadRow | LeftOutRow | None = None
         if type(row) is ExampleRow:
             asked = str(row.example.text) if is_bare(row.example) else row.example  # It may be NumPy's.
+            prompt = row.example.question
         elif isinstance(row, BadRow):
             note, unread = row.cause, row
         elif isinstance(row, LeftOutRow) and row.reason in NOTES:
@@ -179,8 +193,8 @@ def questions_for(rows: Iterable[FileRow], search: TermSearch | None = None) -> 
         else:  # It repeats a row that is answered, or is no part of the data.
             continue
         if type(asked) is str and "opinions" in row.columns and (unnamed := _listed_opinion(asked, row.columns)):
-            asked, note = unnamed, None
-        question = Question(asked, note, unread, row.columns, row.line, row.number)
+            asked, note = replace(unnamed, question=prompt), None
+        question = Question(asked, note, unread, row.columns, row.line, row.number, prompt=prompt)
         if search and type(asked) is str:
             yield from search.questions(question, asked)
         else:
@@ -195,7 +209,9 @@ def examples_in_chunks(examples: Iterable[Example]) -> Iterator[Questions]:
     return map(Questions.about, chunked(examples, lambda example: len(example.text), CHUNK_QUESTIONS, CHUNK_CHARACTERS))
 
 
-def texts_in_chunks(texts: list[Any], odd: Mapping[int, Question]) -> Iterator[Questions]:
+def texts_in_chunks(
+    texts: list[Any], odd: Mapping[int, Question], prompts: Sequence[str | None] = ()
+) -> Iterator[Questions]:
     """Texts alone, with no object for each. `odd` has the questions for those that are not simply a sound text."""
     sizes = offsets_of([*map(len, ["" if at in odd else text for at, text in enumerate(texts)])])
     end = 0
@@ -203,7 +219,7 @@ def texts_in_chunks(texts: list[Any], odd: Mapping[int, Question]) -> Iterator[Q
         end = min(
             int(sizes.searchsorted(sizes[start] + CHUNK_CHARACTERS, "right")), start + CHUNK_QUESTIONS, len(texts)
         )
-        questions = Questions.about(texts[start:end], start)
+        questions = Questions.about(texts[start:end], start, prompts[start:end])
         for at in filter(odd.__contains__, range(start, end)):
             questions[at - start] = odd[at]
         yield questions

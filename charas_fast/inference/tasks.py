@@ -46,9 +46,19 @@ def check_task(example: Example, task: str | None, *, takes_terms: bool = False)
         raise InputError(f"{quote(example.text)} {_HAS[task_of(example)]}, but the model judges {subject}")
 
 
+def check_question(question: str | None, traits: ModelTraits) -> None:
+    """A model that never met one would take it for a part of the text."""
+    if question and not traits.reads_questions:
+        raise InputError(
+            f"this model has not learnt to read a text with its question, such as {quote(question)}; leave the "
+            'question out, or use "general" or a model that was trained on texts with questions'
+        )
+
+
 def admitted(example: Example, traits: ModelTraits) -> Example:
     """The example, if the model can judge it; with its aspect's offsets, if the pairing needs them."""
     check_task(example, traits.task)
+    check_question(example.question, traits)
     return locate(example) if traits.pairing == "span" else example
 
 

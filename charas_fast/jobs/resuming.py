@@ -147,7 +147,10 @@ class SavedParts:
         """The saved answers of the job's next chunk."""
         self._count += 1
         places = [at for at, note in enumerate(questions.notes) if not note]
-        examples = [Example(own) if type(own := questions.asked[at]) is str else own for at in places]
+        each = ((questions.asked[at], questions.prompts[at]) for at in places)
+        examples = [
+            migrations.HashedExample(Example(own, question=prompt) if type(own) is str else own) for own, prompt in each
+        ]
         asked = digest((self._job, examples))  # The input may have been edited under an earlier run, and put back.
         if (part := self._folder.read_part(self._count)) and part["asked"] == asked:
             self._to_save.append(None)
@@ -160,9 +163,9 @@ class SavedParts:
             if place := self._to_save.popleft():
                 arrays = {name: getattr(answers, name).tolist() for name in ("sources", "spans", "probabilities")}
                 opinions = answers.opinions and [own.tolist() for own in answers.opinions]
-                self._folder.write_part(
-                    place[0], {"asked": place[1], **arrays, "opinions": opinions, "topics": answers.topics}
-                )
+                requests = None if answers.requests is None else answers.requests.tolist()
+                found = {"opinions": opinions, "topics": answers.topics, "requests": requests}
+                self._folder.write_part(place[0], {"asked": place[1], **arrays, **found})
             yield answers
 
     def _restored(self, questions: Questions, part: Mapping[str, Any]) -> Answers:
@@ -173,9 +176,9 @@ class SavedParts:
         )
         shares = np.array(part["probabilities"]).reshape(-1, len(labels))
         opinions = Groups(as_ranges(spans), np.array(offsets, np.int64)) if self._traits.finds_opinions else None
-        return Answers(
-            questions, labels, sources, as_ranges(part["spans"]), shares.argmax(1), shares, opinions, part["topics"]
-        )
+        requests = np.array(part["requests"], bool) if self._traits.finds_requests else None
+        found = opinions, part["topics"], requests
+        return Answers(questions, labels, sources, as_ranges(part["spans"]), shares.argmax(1), shares, *found)
 
 
 def describe_job(model: ModelChoice, rows: Reader, asked: Mapping[str, Any]) -> JobRecord:

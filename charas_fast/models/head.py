@@ -50,6 +50,7 @@ class CharAsHead(nn.Module):
     """The paper's Figure 1, from word vectors to logits."""
 
     stamp: Tensor  # how the texts that trained these weights were read; see text_settings.py
+    topic_map: Tensor | None
 
     def __init__(self, config: CharAsCBertConfig, word_size: int, character_size: int) -> None:
         super().__init__()
@@ -69,7 +70,8 @@ class CharAsHead(nn.Module):
             self.finder = OpinionLinear(3 * size, links.WIDTH + config.finds_requests)
         elif config.finds_aspects:
             self.finder = layer(3 * size, len(links.TAGS))
-        self.topics: Any = nn.Linear(word_size, config.topic_size) if config.topic_size else None
+        # No loss reaches it, so it is no parameter. Its last column is the bias.
+        self.register_buffer("topic_map", torch.zeros(config.topic_size, word_size + 1) if config.topic_size else None)
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
         self.take_form(config)
 
@@ -93,6 +95,11 @@ class CharAsHead(nn.Module):
     def tag(self, fused: Tensor) -> Tensor:
         """Each word's logits for its tag, or with opinions, its numbers. See text/links.py."""
         return self.finder(self.dropout(fused))
+
+    def topic_vectors(self, words: Tensor) -> Tensor:
+        """What each word is about in its sentence: `[words, topic_size]`."""
+        assert self.topic_map is not None
+        return linear(words, self.topic_map[:, :-1], self.topic_map[:, -1])
 
     def word_logits(self, fused: Tensor) -> tuple[Tensor, Tensor]:
         """If it `reads_aspect_alone`, an aspect's logits are the mean of the first over its words, plus the second."""

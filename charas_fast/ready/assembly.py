@@ -32,12 +32,15 @@ def resolve(source: str | os.PathLike[str], **hub_options: Any) -> str | os.Path
         if source == NAME and not Path(NAME, hub_options.get("subfolder", ""), "config.json").exists():
             raise InputError(f"the folder {NAME} holds no model, and hides the ready model; rename the folder")
         return hub_name(source) or source
-    manifest = Manifest.read(shipment.FOLDER)
+    return os.fspath(assembled(shipment.FOLDER, **hub_options))
+
+
+def assembled(packed: Path, **hub_options: Any) -> Path:
+    """The folder of the model that is packed in `packed`."""
+    manifest = Manifest.read(packed)
     options = {name: hub_options[name] for name in _FETCH_OPTIONS if name in hub_options}
-    folder = open_or_make(
-        _entry(manifest), partial(_open, manifest), partial(_assemble, manifest, options), "assembled"
-    )
-    return os.fspath(folder)
+    make = partial(_assemble, packed, manifest, options)
+    return open_or_make(_entry(manifest), partial(_open, manifest), make, "assembled")
 
 
 def describe() -> str:
@@ -76,11 +79,11 @@ def _check(folder: Path, hashes: tuple[tuple[str, str], ...], _states: object) -
             raise InputError(f"{folder / name} is damaged")
 
 
-def _assemble(manifest: Manifest, hub_options: dict[str, Any], entry: Path) -> None:
+def _assemble(packed: Path, manifest: Manifest, hub_options: dict[str, Any], entry: Path) -> None:
     from safetensors.numpy import load, save
 
     logger.info("Setting up the model %s, once. It needs %s.", NAME, _download(manifest))
-    shipped = {name: _unpack(name, expected) for name, expected in manifest.shipped.items()}
+    shipped = {name: _unpack(shipped_file(packed, name), expected) for name, expected in manifest.shipped.items()}
     fetched = {name: _fetch(manifest, name, hub_options) for name in manifest.fetched}
     tensors = restore(load(shipped.pop(WEIGHTS)), load(fetched.pop(WEIGHTS)), manifest.bases)
     (folder := entry / NAME).mkdir()
@@ -89,8 +92,7 @@ def _assemble(manifest: Manifest, hub_options: dict[str, Any], entry: Path) -> N
     seal_weights(folder / WEIGHTS)
 
 
-def _unpack(name: str, expected: str) -> bytes:
-    file = shipped_file(shipment.FOLDER, name)
+def _unpack(file: Path, expected: str) -> bytes:
     try:
         content = gzip.decompress(file.read_bytes())
     except (OSError, EOFError, zlib.error) as error:

@@ -26,6 +26,11 @@ class Groups(NamedTuple):
         return cls(np.fromiter(chain.from_iterable(groups), np.int64), offsets_of([*map(len, groups)]))
 
     @classmethod
+    def joined(cls, parts: Sequence["Groups"]) -> "Groups":
+        sizes = np.concatenate([sizes_of(own.offsets) for own in parts])
+        return cls(np.concatenate([own.members for own in parts]), offsets_of(sizes))
+
+    @classmethod
     def of_ranges(cls, starts: Indices, ends: Indices) -> "Groups":
         sizes = ends - starts
         offsets = offsets_of(sizes)
@@ -34,6 +39,13 @@ class Groups(NamedTuple):
     def take(self, groups: Indices) -> "Groups":
         places, offsets = Groups.of_ranges(self.offsets[groups], self.offsets[groups + 1])
         return Groups(self.members[places], offsets)
+
+    def means(self, rows: Floats) -> Floats:
+        """The mean of each group's rows, or zero for an empty one."""
+        sizes = sizes_of(self.offsets)
+        sums = np.zeros((len(sizes), rows.shape[1]), np.float32)
+        sums[sizes > 0] = np.add.reduceat(rows[self.members], self.offsets[:-1][sizes > 0])
+        return sums / sizes.clip(min=1).astype(np.float32)[:, None]
 
 
 class Characters(NamedTuple):

@@ -21,7 +21,7 @@ from charas_fast.engines.choice import model_folder
 from charas_fast.errors import InputError
 from charas_fast.inference.tasks import answerable, check_task, common_task
 from charas_fast.jobs.scores import check_labels
-from charas_fast.migrations import hashed_fields
+from charas_fast.migrations import MODEL_FORMAT, hashed_fields
 from charas_fast.model_files import MODEL_TYPE
 from charas_fast.models import CharAsCBert
 from charas_fast.models.hardware import choose_device, choose_precision
@@ -174,6 +174,8 @@ def _make_room_for(model: CharAsCBert, examples: Sequence[Example]) -> None:
     if config.finds_opinions and not config.finds_requests and any(example.request for example in examples):
         model.classifier.finder.add_request()
         config.finds_requests = True
+    if config.reads_questions or config.finds_requests:
+        config.format_version = MODEL_FORMAT
 
 
 def _encoder_of(source: str) -> tuple[PreTrainedModel, Any]:

@@ -187,6 +187,7 @@ struct Verdicts {
   std::vector<Range> spans;
   std::vector<float> logits;
   Groups<Range> opinions;
+  std::vector<Range> aspect_words, opinion_words;
 };
 
 struct Judge {
@@ -209,10 +210,11 @@ struct Judge {
         if (keeps_apart && span.start < last_end) continue;
         for (const Index opinion : verdict.opinions)
           if (const Range own = in_characters(place, opinions[opinion]); !own.empty())
-            made.opinions.members.push_back(own);
+            made.opinions.members.push_back(own), made.opinion_words.push_back(opinions[opinion]);
         if (!is_given && span.empty() && Index(made.opinions.members.size()) == made.opinions.offsets.back()) continue;
         last_end = span.end;
         made.owners.push_back(at), made.spans.push_back(span), made.opinions.close();
+        made.aspect_words.push_back(is_given ? place.given : verdict.aspect);
         made.logits.insert(made.logits.end(), verdict.logits.begin(), verdict.logits.end());
       }
     }

@@ -271,9 +271,9 @@ void bind_prepare(py::module_& module) {
 }
 
 template <class Find>
-py::tuple links_of(Array<float> numbers, Numbers passage_offsets, Index width, Find find) {
+py::tuple links_of(Array<float> numbers, Numbers passage_offsets, Index width, Index extra, Find find) {
   const Rows rows = rows_of(numbers);
-  require(rows.width == width, "numbers have the wrong width");
+  require(rows.width == width || rows.width == width + extra, "numbers have the wrong width");
   const auto offsets = offsets_to(passage_offsets, numbers.shape(0));
   Links links = without_gil([&] {
     Links found;
@@ -315,12 +315,13 @@ py::tuple judge(Numbers aspect_words, Numbers opinion_words, Numbers linked, Arr
                            spans,   text,     opinions_share, dissent_lead, keeps_apart};
   Verdicts made = without_gil([&] { return verdicts_for(placements); });
   return py::make_tuple(array_of<Index>(std::move(made.owners)), array_of<Index>(std::move(made.spans)),
-                        array_of<float>(std::move(made.logits), rows.width, true), arrays_of(std::move(made.opinions)));
+                        array_of<float>(std::move(made.logits), rows.width, true), arrays_of(std::move(made.opinions)),
+                        array_of<Index>(std::move(made.aspect_words)), array_of<Index>(std::move(made.opinion_words)));
 }
 
 void bind_decode(py::module_& module) {
   module.def("find_tagged",
-             [](Array<float> logits, Numbers offsets) { return links_of(logits, offsets, 3, find_tagged); });
+             [](Array<float> logits, Numbers offsets) { return links_of(logits, offsets, 3, 0, find_tagged); });
   module.def(
       "find_opinions", [](Array<float> numbers, Numbers offsets, Array<bool> stops, Index most_words, Index most_stops,
                           Index key_size, Indices distances, std::array<float, 3> floors, double second_link_floor) {
@@ -328,7 +329,7 @@ void bind_decode(py::module_& module) {
         const OpinionFinder finder{most_words, most_stops, key_size,  distances,
                                    floors[0],  floors[1],  floors[2], second_link_floor};
         const auto is_stop = view<bool>(stops, numbers.shape(0));
-        return links_of(numbers, offsets, finder.width(),
+        return links_of(numbers, offsets, finder.width(), /*for requests*/ 1,
                         [&](Rows rows, Range words, Links& links) { finder.find(rows, is_stop, words, links); });
       });
   module.def("judge", judge);

@@ -8,6 +8,7 @@ from bench.general.feedback import sources
 from bench.general.feedback.agreement import SECOND, agreement, sample
 from bench.general.feedback.sources import LABELLED, SOURCES, Place
 from bench.general.feedback.texts import (
+    LATER,
     VALIDATION_KINDS,
     WRITTEN,
     Feedback,
@@ -20,7 +21,7 @@ from bench.general.feedback.texts import (
     write_unmarked,
 )
 from bench.general.marked import parse
-from charas_fast import Example, Opinion
+from charas_fast import Example
 from tests.tiny import shared_folder
 
 
@@ -55,11 +56,17 @@ def test_a_line_gives_its_question_its_breaks_and_its_requests():
     marked = parse("What else? :: {No|1-} [ramp|1].¶{Add one|1!}, and {open late|!}")
     text = "No ramp.\nAdd one, and open late"
     assert (marked.question, marked.text) == ("What else?", text)
-    assert marked.requests == [Opinion("Add one", 9, 16), Opinion("open late", 22, 31)]
+    asked = {"label": "negative", "question": "What else?"}
     assert marked.examples == [
-        Example(text, label="negative", opinions=[(22, 31)]),
-        Example(text, "ramp", 3, 7, label="negative", opinions=[(0, 2), (9, 16)]),
+        Example(text, opinions=[(22, 31)], request=True, **asked),
+        Example(text, "ramp", 3, 7, opinions=[(0, 2)], request=False, **asked),
+        Example(text, "ramp", 3, 7, opinions=[(9, 16)], request=True, **asked),
     ]
+
+
+def test_a_bare_answer_is_an_aspect_with_a_side_and_no_opinion():
+    expected = Example("The pay", "pay", 4, 7, label="negative", opinions=(), question="Cons", request=False)
+    assert parse("Cons :: The [pay|-]").examples == [expected]
 
 
 @pytest.mark.parametrize("line", ["{bad|1-}", "[zip|1]", "[a|1] [b|1] {bad|1-}", "{bad}", "{Why|-}? :: So"])
@@ -69,18 +76,23 @@ def test_a_broken_line_is_refused(line):
 
 
 def test_every_written_line_parses_and_is_written_back_unchanged():
-    lines = [line for file in label_files(WRITTEN) for line in file.read_text(encoding="utf-8").splitlines()]
+    lines = [
+        line
+        for file in [*label_files(WRITTEN), *LATER.glob("*.txt")]
+        for line in file.read_text(encoding="utf-8").splitlines()
+    ]
     assert len(lines) > 5000
     for line in lines:
         marked = parse(line)
         assert marked.line == line
-        assert set(marked.requests) <= {opinion for example in marked.examples for opinion in example.opinions}
         assert_marks_whole_words(marked)
 
 
 def test_no_written_text_is_on_both_sides_of_the_split():
     validation = read_feedback("validation")
-    rest = read_files(file for file in label_files(WRITTEN) if file.stem not in VALIDATION_KINDS)
+    rest = read_files(
+        file for file in [*label_files(WRITTEN), *LATER.glob("*.txt")] if file.stem not in VALIDATION_KINDS
+    )
     assert {text.kind for text in validation} == VALIDATION_KINDS
     assert wordings(validation) & wordings(rest) == set()
 

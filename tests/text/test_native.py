@@ -199,11 +199,11 @@ def random_numbers(random, words, width):
     """Half of the time in whole numbers, so that spans, tags and labels tie."""
     generator = np.random.default_rng(random.getrandbits(32))
     numbers = generator.normal(size=(words, width)) * random.choice([1, 3])
-    if width == links.WIDTH:
+    if width >= links.WIDTH:
         numbers[:, links.SPANS] -= random.choice([0, 1, 2])
         numbers[:, links.UNNAMED] += random.choice([-3, 3])
     if random.random() < 0.5:
-        whole = links.SPANS if width == links.WIDTH else slice(None)
+        whole = links.SPANS if width >= links.WIDTH else slice(None)
         numbers[:, whole] = numbers[:, whole].round()
     return numbers.astype(np.float32)
 
@@ -236,12 +236,13 @@ def test_of_aspects_with_equal_shares_an_opinion_takes_the_first():
 
 def random_scores(random, plans, width):
     words, labels = len(plans.packed.is_stop), random.choice([2, 4, 5])
-    return WordScores.of_words(
-        *(random_numbers(random, words, n) for n in (width, labels)), np.zeros(labels, np.float32)
-    )
+    numbers, logits, vectors = (random_numbers(random, words, size) for size in (width, labels, 2))
+    return WordScores.of_words(numbers, logits, np.zeros(labels, np.float32), vectors)
 
 
-@pytest.mark.parametrize(("width", "is_given"), [(len(links.TAGS), False), (links.WIDTH, False), (links.WIDTH, True)])
+@pytest.mark.parametrize(
+    ("width", "is_given"), [(len(links.TAGS), False), (links.WIDTH, False), (links.WIDTH + 1, True)]
+)
 @pytest.mark.parametrize("kind", KINDS)
 def test_verdicts(kind, width, is_given):
     planner, seen = make_planner(kind, wide_windows=True, reads_emoji=True), Counter()

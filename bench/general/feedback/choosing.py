@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from bench.corpora import TRAINING_DOMAINS, corpus_file
-from bench.general.feedback.sources import SOURCES, Place, content, text_at
+from bench.general.feedback.sources import SOURCES, Place, content, is_tokenised, text_at
 from bench.general.passages import WISH
 from charas_fast import Prediction, Predictor
 from charas_fast.text.sentences import split_sentences
@@ -17,6 +17,12 @@ _QUOTAS = {
     "pros-and-cons": {"negative": 290, "wish": 30, "positive": 200},
     "product-sentences": {"negative": 110, "wish": 30, "positive": 70, "none": 69},
     "steam": {"wish": 130, "none": 370, "negative": 50},
+}
+_LATER_QUOTAS = {
+    "amazon": {"negative": 400, "wish": 40, "positive": 60},
+    "product": {"negative": 200, "wish": 30, "none": 100},
+    "steam": {"negative": 250, "wish": 80, "none": 120},
+    "roast": {"negative": 520, "wish": 110, "positive": 70},
 }
 _SURE = 0.7
 _MOST_WORDS = 50
@@ -29,20 +35,36 @@ Hinted = tuple[Place, str]
 
 def choose(seed: int = 0) -> list[Place]:
     predictor, random = Predictor.load("general", engine="int8"), Random(seed)
-    chosen, seen = [], set()
-    for kind in SOURCES:
-        pools = defaultdict(list)
-        for place, hint in _candidates(kind, random):
-            text = text_at(place)
-            is_fit = not _UNFIT.search(text) and not (kind.startswith("amazon") and _STILL_TOKENISED.search(text))
-            if is_fit and text == text.strip() and len(text.split()) <= _MOST_WORDS and _letters(text) not in seen:
-                seen.add(_letters(text))
-                pools["wish" if WISH.search(text) else hint].append(place)
+    chosen, seen = [], set[str]()
+    for kind in (kind for kind in SOURCES if kind.split("-")[0] != "roast"):
+        pools = _pools(kind, random, seen)
         for hint, quota in _QUOTAS["amazon" if kind.startswith("amazon") else kind].items():
             pool = random.sample(pools[hint], min(len(pools[hint]), 5 * quota))
             found = predictor.find(map(text_at, pool))
             chosen += [place for place, rows in zip(pool, found, strict=True) if _is_hard(rows, hint)][:quota]
     return sorted(chosen)
+
+
+def choose_by_hints(labelled: Sequence[Place], seed: int = 1) -> list[Place]:
+    """More texts, mostly from unhappy reviews. No model is asked."""
+    random, chosen, seen = Random(seed), [], {_letters(text_at(place)) for place in labelled}
+    for kind in SOURCES:
+        pools = _pools(kind, random, seen)
+        for hint, quota in _LATER_QUOTAS.get(kind.split("-")[0], {}).items():
+            chosen += random.sample(pools[hint], min(len(pools[hint]), quota))
+    return sorted(chosen)
+
+
+def _pools(kind: str, random: Random, seen: set[str]) -> dict[str, list[Place]]:
+    """The texts that can be marked, by hint. Those in `seen` are left out, and the rest join it."""
+    pools = defaultdict(list)
+    for place, hint in _candidates(kind, random):
+        text = text_at(place)
+        is_fit = not _UNFIT.search(text) and not (is_tokenised(kind) and _STILL_TOKENISED.search(text))
+        if is_fit and text == text.strip() and len(text.split()) <= _MOST_WORDS and _letters(text) not in seen:
+            seen.add(_letters(text))
+            pools["wish" if WISH.search(text) else hint].append(place)
+    return pools
 
 
 def _is_hard(rows: Sequence[Prediction], hint: str) -> bool:
@@ -67,6 +89,13 @@ def _candidates(kind: str, random: Random) -> Iterator[Hinted]:
             yield from ((place, "none") for place in wishes + random.sample(passages, min(len(passages), 3)))
             of_detractors += passages if row[2] == "0" else []
         yield from ((place, "negative") for place in of_detractors)
+    elif kind.startswith("roast"):
+        for line in re.finditer(r"^(.+?) *####(.*)$", whole, re.MULTILINE):
+            passages, hint = (
+                _passages(Place(kind, *line.span(1)), random),
+                "negative" if "'negative'" in line[2] else "positive",
+            )
+            yield from ((place, hint) for place in passages if whole[place.start].isupper())  # Some lack a letter.
     else:
         labelled = _labelled_openings()
         for line in re.finditer(r"^(\d) #### (.+)$", whole, re.MULTILINE):

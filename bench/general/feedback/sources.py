@@ -32,10 +32,14 @@ def content(kind: str) -> str:
         return b"".join(map(archive.read, sorted(archive.namelist()))).decode()
 
 
+def is_tokenised(kind: str) -> bool:
+    return kind.startswith(("amazon", "roast"))
+
+
 def typed_offsets(place: Place) -> list[int]:
     """Where the characters are that the writer typed: not a tokeniser's spaces, nor the quotes that CSV doubles."""
     stored = content(place.kind)[place.start : place.end]
-    added = set(needless_spaces(stored)) if place.kind.startswith("amazon") else set()
+    added = set(needless_spaces(stored)) if is_tokenised(place.kind) else set()
     if place.kind == "steam":
         added = {pair.start() for pair in re.finditer('""', stored)}
     return [place.start + at for at in range(len(stored)) if at not in added]

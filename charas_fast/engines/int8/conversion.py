@@ -141,6 +141,8 @@ def _write_head(head: Any, config: Any, writer: _Writer) -> dict[str, Any]:
         _write_characters(head, writer)
     writer.dense("head.first", first)
     writer.dense("head.prior", [prior])
+    if head.topic_map is not None:
+        writer.product("head.topics", head.topic_map[:, :-1], head.topic_map[:, -1], writer.inputs[first[0]])
     writer.array("readout.weight", head.readout.weight)
     writer.array("readout.bias", head.readout.bias)
     if finder := head.finder:

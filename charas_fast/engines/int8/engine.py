@@ -68,10 +68,11 @@ class Int8Engine:
     def pool(self, texts: PackedTexts) -> Floats:
         return self._head.pool(self._fuse(texts), texts.a, texts.b)
 
-    def read(self, texts: PackedTexts) -> WordScores:
-        head, fused, offsets = self._head, self._fuse(texts), texts.passage_offsets
+    def read(self, texts: PackedTexts, *, with_vectors: bool = False) -> WordScores:
+        head, words, offsets = self._head, self._encoder(texts), texts.passage_offsets
+        fused, vectors = head.fuse(words, texts), head.topic_vectors(words) if with_vectors else None
         if head.reads_aspect_alone:
-            return WordScores.of_words(head.tag(fused), *head.word_logits(fused))
+            return WordScores.of_words(head.tag(fused), *head.word_logits(fused), vectors)
 
         def judge(passages: Indices, spans: Ranges) -> Floats:
             """The paper's head reads `|u - v|`, which is no mean over words."""
@@ -80,7 +81,7 @@ class Int8Engine:
             )
             return head.classify(pooled, np.ones(len(passages), bool))
 
-        return WordScores(head.tag(fused), judge)
+        return WordScores(head.tag(fused), judge, vectors)
 
     def piece_vectors(self) -> NDArray[np.floating]:
         return self._runtime.arrays["pieces"]

@@ -28,6 +28,7 @@ class Head:
         self._birm = [runtime.dense(f"head.birm.{at}") for at in range(1, settings["birm_layers"])]
         self._graph = [runtime.dense(f"head.graph.{at}") for at in range(1, settings["graph_layers"])]
         self._finder = runtime.dense("head.finder") if "head.finder.terms" in self._arrays else None
+        self.topic_vectors: Any = runtime.dense("head.topics") if "head.topics.terms" in self._arrays else None
         self._is_gated, self.reads_aspect_alone = settings["is_gated"], settings["reads_aspect_alone"]
         self._rare_spellings = SpellingCache[Floats]()
 
