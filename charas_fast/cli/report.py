@@ -46,7 +46,14 @@ def report(
     ] = None,
     stars: Annotated[str | None, typer.Option(metavar="COLUMN", help="Ratings, to show what complaints cost.")] = None,
     stars_scale: Annotated[
-        str | None, typer.Option(metavar="WORST-BEST", help="The ratings' scale, such as 0-10, or 5-1 if 1 is best.")
+        str | None,
+        typer.Option(metavar="WORST-BEST", help="The ratings' scale: 0-10, 5-1 if 1 is best, or poor,fair,good."),
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CONDITION", help="Keep only these rows: cabin=economy,premium or 'date>=2025'. Repeatable."
+        ),
     ] = None,
     synonyms: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Aspects to merge, a line each: 'price: cost, bill'.")
@@ -83,6 +90,7 @@ def report(
         period=period,
         stars=stars,
         stars_scale=stars_scale,
+        where=where,
         topics=topics,
         aspects=None if aspects is None else ",".join(aspects),
         synonyms=synonyms,

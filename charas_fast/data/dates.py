@@ -1,6 +1,7 @@
 """Dates as spreadsheets and shops write them. dateutil reads them, but may not guess a missing part or an order."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
@@ -49,6 +50,9 @@ _CLOCK = re.compile(r"(?<=\d)[T:, ]+\d\d?:\d\d(?!.*(?<![-+:.,\d])\d{4}).*| \([^\
 _SIGNS = re.compile("[年月년월] ?")  # for the year and the month
 _UNIX_TIME = re.compile(r"(\d{9,10})((?:\d{3}){1,3}|\.\d+)?")  # in seconds, or down to nanoseconds
 _SHEET_DAY = re.compile(r"([34]\d{4})(\.\d+)?")  # from 1982 to 2036
+_YEAR = re.compile(r"((?:19|20)\d\d)(?:\.0|年|년)?")
+_QUARTER = re.compile(r"((?:19|20)\d\d)[-/ ]?Q([1-4])|Q([1-4])[-/, ]{0,2}((?:19|20)\d\d)", re.IGNORECASE)
+_SAMPLE = datetime(2025, 3, 14, tzinfo=timezone.utc)
 _WHOLE = re.compile(
     r"(?:[1-9]\d{3}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.][1-9]\d{3}"
     rf"|\d\d?[ -](?:{_MONTH_NAME})[ -][1-9]\d{{3}}|(?:{_MONTH_NAME}) \d\d?,? [1-9]\d{{3}})"
@@ -71,10 +75,11 @@ def dates_in(text: str, *, among_dates: bool = False, date_format: str | None = 
     """
     if len(text) > _LONGEST:
         return {}
-    if date_format:
+    if date_format and _read_back(date_format) == "2025-03":
         for spelling in (text, _CLOCK.sub("", text), *[found[0] for found in _THREE_NUMBERS.finditer(text)][:1]):
             with suppress(ValueError):
                 return {None: datetime.strptime(spelling, date_format)}
+    if date_format:
         return meant if None in (meant := dates_in(text)) else {}
     if among_dates and (found := _UNIX_TIME.fullmatch(text)):
         return {None: datetime(1970, 1, 1) + timedelta(seconds=int(found[1]))}
@@ -94,13 +99,29 @@ def dates_in(text: str, *, among_dates: bool = False, date_format: str | None = 
     return {order: day for order, day in _meanings(rest).items() if 1900 <= day.year < 2100} if is_date else {}
 
 
+def year_or_quarter(text: str, date_format: str | None = None) -> str:
+    """As `2025` or `2025-Q1`, if the text gives no more than that."""
+    if date_format and _read_back(date_format) == "2025-01":
+        with suppress(ValueError):
+            return f"{datetime.strptime(text, date_format):%Y}"
+    if found := _QUARTER.fullmatch(text):
+        return f"{found[1] or found[4]}-Q{found[2] or found[3]}"
+    return found[1] if (found := _YEAR.fullmatch(text)) else ""
+
+
 def check_date_format(date_format: str) -> None:
-    sample = datetime(2025, 3, 14, tzinfo=timezone.utc)
-    with suppress(ValueError, TypeError, re.error):
-        if f"{datetime.strptime(sample.strftime(date_format), date_format):%Y-%m}" == "2025-03":
-            return
-    example = f"{argument('date_format', '%y/%m/%d')} reads 25/03/14"
-    raise InputError(f"{quote(date_format)} is no format of a date with a year and a month; {example}")
+    month = _read_back(date_format) if isinstance(date_format, str) else ""
+    if month != "2025-03" and (month != "2025-01" or date_format.count("%") > 1):
+        example = f"{argument('date_format', '%y/%m/%d')} reads 25/03/14"
+        raise InputError(f"{quote(date_format)} is no format of a year, or of a year and a month; {example}")
+
+
+@lru_cache(16)
+def _read_back(date_format: str) -> str:
+    """What is left of the sample's year and month in this format."""
+    with suppress(ValueError, re.error):
+        return f"{datetime.strptime(_SAMPLE.strftime(date_format), date_format):%Y-%m}"
+    return ""
 
 
 class DateOrder:
@@ -110,10 +131,13 @@ class DateOrder:
         self._fitting: set[Order] | None = None  # every date so far
         self._years: dict[Order, set[int]] = {order: set() for order in _FORMATS.values() if order}
         self._doubts: dict[tuple[Order, Order], str] = {}  # a date whose month differs between two orders
+        self._against: dict[Order, str] = {}  # the first date that does not fit
 
     def see(self, text: str, meant: Meanings) -> None:
         if ordered := {order: day for order, day in meant.items() if order}:
             self._fitting = set(ordered) if self._fitting is None else self._fitting & ordered.keys()
+            for order in self._years.keys() - ordered.keys():
+                self._against.setdefault(order, text)
             for order, day in ordered.items():
                 self._years[order].add(day.year)
             for one, other in permutations(ordered, 2):
@@ -128,15 +152,22 @@ class DateOrder:
             fitting.discard("year/month/day")
         return sorted(fitting)
 
-    def check(self, column: str) -> None:
-        """Refuse a column in which a date's month is in doubt."""
+    def check(self, column: str, cite: Callable[[str], str]) -> None:
+        """Refuse a column in which a date's month is in doubt. `cite` quotes a date, with its place."""
         subject, possible = f"the dates in {quote(column)}", self.possible
         if self._fitting == set():
-            advice = f"write them as 2025-03-14, or pick one, as in {argument('date_format', '%d/%m/%Y')}"
-            raise InputError(f"{subject} have several orders of day, month and year; {advice}")
+            last = [*self._against.values()][-1]  # which no order of the earlier dates fits
+            pair = self._against[_orders(last)[0]], last
+            both = ", and ".join(f"{cite(text)} is {_choice(text, _orders(text)[0])}" for text in pair)
+            advice = "mend them, or give one format, and the dates that do not fit it are left out"
+            raise InputError(f"{subject} have several orders of day, month and year: {both}; {advice}")
         if text := next((self._doubts[pair] for pair in permutations(possible, 2) if pair in self._doubts), None):
             choices = " or ".join(_choice(text, order) for order in possible)
             raise InputError(f"{subject} are ambiguous: {quote(text)} may be {choices}")
+
+
+def _orders(text: str) -> list[Order]:
+    return [*filter(None, dates_in(text, among_dates=True))]
 
 
 def _choice(text: str, order: Order) -> str:

@@ -58,7 +58,7 @@ class Entry(NamedTuple):
     part: str | None  # the text's column, if the row has several texts
     text: str
     place: tuple[object, ...] | None  # what was asked about, if a review can have that only once
-    cells: Mapping[str, object]
+    cells: Mapping[str, str]
     mentions: list[Mention]
     note: str | None
 

@@ -16,20 +16,32 @@ _MOST_BY_DEFAULT = 16
 
 
 def period_of(month: str, period: Period) -> str:
-    """`2025-03` as `2025-03`, `2025-Q1` or `2025`."""
-    return month if period == "month" else month[:4] + f"-Q{(int(month[5:]) + 2) // 3}" * (period == "quarter")
+    """`2025-03` as `2025-03`, `2025-Q1` or `2025`. A quarter or a year may be given, if it fits in the period."""
+    quarter = f"-Q{month_number(month) % 12 // 3 + 1}"
+    return month if period == "month" else month[:4] + quarter * (period == "quarter")
+
+
+def fits_in(date: str, period: Period) -> bool:
+    """Whether it lies within one such period, as `2025-Q1` does in a year, but not in a month."""
+    return period == "year" or (len(date) > 4 and (period == "quarter" or "Q" not in date))
+
+
+def month_number(date: str) -> int:
+    """Of its first month, counted from the year 0."""
+    return 12 * int(date[:4]) + (3 * int(date[6]) - 3 if "Q" in date else int(date[5:7] or 1) - 1)
 
 
 def spanned(months: Collection[str], period: Period) -> list[str]:
     """Every period from the first month's to the last one's, so that a gap shows as one."""
-    counted = [12 * int(month[:4]) + int(month[5:]) - 1 for month in months]
+    counted = [*map(month_number, months)]
     between = range(min(counted), max(counted) + 1) if counted else ()
     return list(dict.fromkeys(period_of(f"{at // 12}-{at % 12 + 1:02}", period) for at in between))
 
 
 def fitting_period(months: Collection[str]) -> Period:
-    """The shortest of which a chart can show all."""
-    return next((period for period in PERIODS if len(spanned(months, period)) <= _MOST_BY_DEFAULT), "year")
+    """The shortest that they all name, and of which a chart can show all."""
+    named = (period for period in PERIODS if all(fits_in(month, period) for month in months))
+    return next((period for period in named if len(spanned(months, period)) <= _MOST_BY_DEFAULT), "year")
 
 
 def _are_months(groups: Collection[str]) -> bool:

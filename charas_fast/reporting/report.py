@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -20,7 +21,7 @@ from charas_fast.data.writers.output_files import write_table
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 from charas_fast.inference.predictor import Predictor
-from charas_fast.inference.questions import TOO_MANY, search_for
+from charas_fast.inference.questions import TOO_MANY, TermSearch, search_for
 from charas_fast.inference.tasks import a_finding_model
 from charas_fast.jobs.first_pass import CheckedInput, InputSummary
 from charas_fast.reporting.axes import AxisReader
@@ -38,7 +39,9 @@ from charas_fast.reporting.opinion_rows import by_aspect
 from charas_fast.reporting.page import render
 from charas_fast.reporting.ranking_table import ranking_table, terminal_lines
 from charas_fast.reporting.report_workbook import write_workbook
+from charas_fast.reporting.row_filter import Where
 from charas_fast.reporting.saved_answers import SavedAnswers, holds_probabilities
+from charas_fast.reporting.stars import StarsScaleLike
 from charas_fast.reporting.study import Study
 from charas_fast.reporting.tally import Aspect, Axes, Gaps, Tally
 from charas_fast.storage import drafting, holding_outputs, is_among
@@ -74,7 +77,8 @@ class Report:
         date_format: str | None = None,
         period: Period | None = None,
         stars: str | None = None,
-        stars_scale: str | tuple[float, float] | None = None,
+        stars_scale: StarsScaleLike | None = None,
+        where: Where | None = None,
         topics: TopicsLike | None = None,
         aspects: str | Iterable[str] | None = None,
         synonyms: str | os.PathLike[str] | None = None,
@@ -95,7 +99,10 @@ class Report:
             date_format: how the dates are written, in the codes of `strptime`, such as "%y/%m/%d".
             period: "month", "quarter" or "year". By default, the shortest that gives at most 16.
             stars: a column of ratings, to show what each complaint costs.
-            stars_scale: the worst rating and the best, as "5-1" or (5, 1). By default, the column shows its scale.
+            stars_scale: the worst rating and the best, as "5-1" or (5, 1); or the ratings' words, from worst to best.
+                By default, the column shows its scale.
+            where: conditions that a row must meet, as "cabin=economy" or ["cabin!=first", "date>=2025-03"]; or each
+                column's values, as {"cabin": ["economy", "premium"]}. Other rows are not judged.
             topics: as for `Predictor.with_topics`. With neither these nor `aspects`, `save` proposes some in a file.
             aspects: terms to look for, in place of the aspects that the model finds.
             synonyms: a file of aspects to merge, a line each: `price: cost, bill`.
@@ -113,7 +120,7 @@ class Report:
         for name, given in (("topics", topics), ("aspects", aspects)):
             if predictor is None and given is not None:
                 raise InputError(f"{argument(name)} needs a model; name one, or give {argument(name)} to `predict`")
-        reader = AxisReader(by, date, stars, period, date_format, stars_scale)
+        reader = AxisReader(by, date, stars, period, date_format, stars_scale, where)
         listed = None if topics is None else read_topics(topics)
         merged = {} if synonyms is None else read_synonyms(Path(synonyms))
         search = search_for(aspects, merged)
@@ -124,19 +131,18 @@ class Report:
             for_prediction=True,
             layout=layout,
             encoding=encoding,
-            used_columns=[name for name in (by, date, stars) if name],
+            used_columns=reader.columns,
         )
         with open_reader(data, options, "test") as rows:
             if predictor is None:
                 tally, model = _recounted(rows, reader), ""
             else:
-                checked = _told_if_answers(reader.watch(rows.checked()), rows.source.name)
-                seen = CheckedInput(rows, search, arrange=partial(by_aspect, reader=rows), checked=checked)
-                axes = reader.settle(rows.source)
+                seen, axes = _checked(rows, reader, search)
                 predictor = predictor if isinstance(predictor, Predictor) else predictor()
                 predictor = predictor.with_topics(listed) if listed else predictor
                 tally, model = _judged(predictor, seen, reader, axes), predictor.engine.traits.name
 
+        reader.face_stars(tally)
         tally.gaps.set_aside.update(rows.set_aside)
         if crowded := sum(count for note, count in tally.gaps.unlabelled.items() if note.startswith(TOO_MANY)):
             logger.warning("reviews left out for having over %d mentions of the aspects: %d", limits.ASPECTS, crowded)
@@ -244,6 +250,18 @@ def _told_if_answers(rows: Iterable[FileRow], name: str) -> Iterator[FileRow]:
         yield row
 
 
+def _checked(rows: Reader, reader: AxisReader, search: TermSearch | None) -> tuple[CheckedInput, Axes]:
+    """A condition needs a pass of its own, since all of a column shows what its values mean."""
+    first = _told_if_answers(reader.watch(rows.checked(), rows.source), rows.source.name)
+    if not reader.is_filtered:
+        return CheckedInput(rows, search, arrange=partial(by_aspect, reader=rows), checked=first), reader.settle()
+    deque(first, 0)
+    axes = reader.settle()
+    return CheckedInput(
+        rows, search, arrange=lambda own: by_aspect(reader.kept(own, rows.set_aside), rows), checked=rows
+    ), axes
+
+
 def _judged(predictor: Predictor, checked: CheckedInput, reader: AxisReader, axes: Axes) -> Tally:
     _check_aspects(checked.summary, predictor.engine.traits)
     tally = _new_tally(predictor.labels, axes, Gaps(), predictor.topics or ())
@@ -254,10 +272,14 @@ def _judged(predictor: Predictor, checked: CheckedInput, reader: AxisReader, axe
 
 
 def _recounted(rows: Reader, reader: AxisReader) -> Tally:
-    """The file is read once, and its rows wait on disk until its columns are known."""
-    answers, gaps = SavedAnswers(reader.watch(rows.checked()), rows.source), Gaps()
+    """Without a condition the file is read once, and its rows wait on disk until its columns are known."""
+    read, axes = reader.watch(rows.checked(), rows.source), None
+    if reader.is_filtered:
+        deque(read, 0)
+        read, axes = reader.kept(rows, rows.set_aside), reader.settle()
+    answers, gaps = SavedAnswers(read, rows.source), Gaps()
     gathered = gather_reviews(in_input_order(entries_in(answers, reader, gaps)), gaps)
-    tally = _new_tally([*answers.labels], reader.settle(rows.source), gaps, [*answers.topics])
+    tally = _new_tally([*answers.labels], axes or reader.settle(), gaps, [*answers.topics])
     for review in reader.reviews(gathered):
         tally.add_review(review)
     return tally

@@ -1,14 +1,15 @@
 """Intervals, tests and a regression. In all of them, the unit that varies by chance is the review."""
 
 from collections.abc import Sequence
-from math import sqrt
-from statistics import NormalDist
+from math import atanh, sqrt
+from statistics import NormalDist, StatisticsError, correlation
 from typing import NamedTuple
 
 import numpy as np
 
 RISK = 0.05
 SMALL = 30  # A group of fewer reviews is marked, and not tested.
+CLEAR = 3  # standard errors, beyond which chance goes about once in 700 times on one side
 
 _Z = NormalDist().inv_cdf(1 - RISK / 2)
 
@@ -55,6 +56,17 @@ def beyond_noise(p_values: Sequence[float]) -> list[int]:
             break
         passed.append(at)
     return passed
+
+
+def correlation_score(pairs: Sequence[tuple[float, float]]) -> float:
+    """Pearson's correlation in standard errors, by Fisher's transformation. It is 0 for too few pairs to tell."""
+    if len(pairs) < 10:
+        return 0
+    try:
+        found = correlation(*zip(*pairs, strict=True))
+    except StatisticsError:  # One side does not vary.
+        return 0
+    return atanh(0.999 * found) * sqrt(len(pairs) - 3)
 
 
 class Effect(NamedTuple):

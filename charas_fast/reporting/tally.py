@@ -21,7 +21,7 @@ class Review(NamedTuple):
 
     text: str
     groups: Mapping[str, Sequence[Mention]]
-    month: str = ""
+    month: str = ""  # or its quarter or year, if the date is no finer
     stars: float | None = None
 
     def mentions(self) -> Iterator[tuple[str, Mention]]:
@@ -36,6 +36,8 @@ class Axes(NamedTuple):
     stars: str | None = None
     period: Period | None = None
     stars_scale: str = ""  # in words
+    kept: str = ""  # which rows, as a sentence; empty if all were
+    remarks: tuple[str, ...] = ()  # on dates and stars that were not taken as they stand
 
 
 @dataclass

@@ -41,8 +41,8 @@ def reviews(tmp_path):
         (path := tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": "a", column: c}) + "\n" for c in cells))
         axes = AxisReader(by, date, stars, None, **options)
         with open_reader(path, ReadOptions()) as reader:
-            rows = [ReviewRows("a", [(row.columns, [])]) for row in axes.watch(reader)]
-            axes.settle(reader.source)
+            rows = [ReviewRows("a", [(axes.cells(row.columns), [])]) for row in axes.watch(reader, reader.source)]
+            axes.settle()
         return list(axes.reviews(rows))
 
     return reviews
@@ -74,10 +74,10 @@ def test_what_may_be_a_code_is_a_date_only_among_dates(cell, groups):
     assert groups("candidate", [cell]) == [cell]
 
 
-@pytest.mark.parametrize("cell", ["2 weeks ago", "3. Mai 2025", "Mai 3, 2025", "Mar-25", "2025", "Q1 2025", "10-45"])
+@pytest.mark.parametrize("cell", ["2 weeks ago", "3. Mai 2025", "Mai 3, 2025", "Mar-25", "Q5 2025", "10-45"])
 def test_an_unknown_spelling_is_warned_of(cell, groups, caplog):
     assert groups("date", ["2025-03-01", cell]) == ["2025-03", cell]
-    assert f"1 value(s) of 'date', such as {cell!r}, are not read as dates" in caplog.text
+    assert f"1 value(s) of 'date', such as {cell!r} on line 2, are not read as dates" in caplog.text
 
 
 def test_a_column_of_other_things_is_quiet(groups, caplog):
@@ -139,10 +139,10 @@ def test_a_short_year_is_last_where_the_column_shows_it(cells, months):
 def test_dates_of_two_orders_are_refused(months, groups, caplog):
     cells = ["1/13/2025", "13/1/2025", "2/1/2025", "2025-03-14 00:00:00"]
     for read in (months, partial(groups, "x")):
-        with pytest.raises(InputError, match="several orders"):
+        with pytest.raises(InputError, match=r"'1/13/2025' on line 1 is 2025-01-13 .*%m/%d/%Y.*'13/1/2025' on line 2"):
             read(cells)
     assert months(cells, date_format="%d/%m/%Y") == ["", "2025-01", "2025-01", "2025-03"]
-    assert "such as '1/13/2025', are not read as dates" in caplog.text
+    assert "such as '1/13/2025' on line 1, are not read as dates" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -154,9 +154,68 @@ def test_a_format_reads_what_nothing_else_would(cell, date_format, months, group
 
 
 def test_a_trend_is_not_made_of_the_few_dates_that_are_read(months):
-    with pytest.raises(InputError, match=r"most values, such as '3\. Mai 2025', are not read"):
+    with pytest.raises(InputError, match=r"most values, such as '3\. Mai 2025' on line 1, are not read"):
         months(["3. Mai 2025", "3. April 2025", "3. Juni 2025"])
     assert months(["unknown", "unknown", "2025-03-14"]) == ["", "", "2025-03"]
+
+
+@pytest.mark.parametrize("odd", ["%m/%d/%Y", "%m.%d.%y", "%m-%d-%Y %H:%M"])
+@pytest.mark.parametrize("at", [0, 11, 28])
+def test_the_one_date_in_another_order_is_cited(odd, at, months):
+    cells = [f"{day}/3/2025" for day in range(1, 29)]
+    cells.insert(at, datetime(2025, 3, 30).strftime(odd))
+    with pytest.raises(InputError, match=f"several orders.*{cells[at]!r} on line {at + 1} is"):
+        months(cells)
+
+
+def test_a_format_with_day_and_month_swapped_is_refused(months):
+    cells = [f"{day:02}/03/2025" for day in range(1, 15)]
+    with pytest.raises(InputError, match=r"'13/03/2025' on line 13 does not fit .* every date fits day/month/year"):
+        months(cells, date_format="%m/%d/%Y")
+    assert months([*cells, "14/03/25"], date_format="%d/%m/%Y") == ["2025-03"] * 14 + [""]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        ([2019, "2020", 2021.0, "2022.0", "2023年"], {}, ["2019", "2020", "2021", "2022", "2023"]),
+        ([2019, 2020, "2021-03-14"], {}, ["2019", "2020", "2021-03"]),
+        (["FY19", "FY20"], {"date_format": "FY%y"}, ["2019", "2020"]),
+        (["Q1 2025", "2025-Q2", "2025q3", "Q4/2025", 2025], {}, ["2025-Q1", "2025-Q2", "2025-Q3", "2025-Q4", ""]),
+        (["2025-03-14", "2025-04-01", 2025], {}, ["2025-03", "2025-04", ""]),
+    ],
+)
+def test_years_and_quarters(cells, options, expected, months, caplog):
+    assert months(cells, **options) == expected
+    assert ('`period="year"` takes them in' in caplog.text) == ("" in expected)
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [
+        *[[one] for one in ("1970-01-01", "1900-01-01", "2052-03-01", "1925-03-01", "2015-03-01", "2021-03-01")],
+        ["1970-01-02", "2071-01-01", "2099-12-31"],
+        ["1970-01-01 00:00:00"] * 200,
+        [f"1925-03-{day:02}" for day in range(1, 21)],
+    ],
+)
+def test_stray_dates_are_left_out_of_the_trend(strays, months, caplog):
+    usual = [f"2025-{month:02}" for month in range(1, 13)] * 10
+    assert months([*usual, *strays]) == usual + [""] * len(strays)
+    assert f"{len(strays)} value(s) of 'x', such as {strays[0]!r} on line 121, lie far from" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2019-03"] * 20 + ["2025-03"] * 200,  # two waves of a survey
+        ["2012-01", "2013-11", "2015-08", "2017-06", "2019-01", "2020-12", "2022-10"] + ["2024-03"] * 200,
+        ["2019-03", "2025-03", "2025-04"],
+        ["1970-01"],
+    ],
+)
+def test_dates_that_are_only_sparse_stay(cells, months, caplog):
+    assert (months(cells), caplog.text) == (cells, "")
 
 
 def test_groups_are_one_in_any_case(groups):
@@ -181,12 +240,40 @@ def test_groups_are_one_in_any_case(groups):
         ([0, 3, 7, 9, 10, 99, -1], [0, 3, 7, 9, 10, None, None]),
         (["４．５", "4.50E+00", "⭐️⭐️"], [4.5, 4.5, 2]),
         ([1, 2, 2, 3, 6], [1, 2, 2, 3, 6]),
+        ([5, 1, 99, 99, 99], [5, 1, None, None, None]),
+        ([1, 4, 6, 7] * 5 + [0, 99], [1, 4, 6, 7] * 5 + [None, None]),
+        (["FIVE", "One star", "THREE_STARS", "four and a half", "two out of five", "four-star"], [5, 1, 3, 4.5, 2, 4]),
+        (
+            ["5 - Excellent", "1 (poor)", "Good (4)", "Rated 2 out of 5 stars", "3 Sterne", "4,5 von 5"],
+            [5, 1, 4, 2, 3, 4.5],
+        ),
+        (["Terrible", "poor", "Average", "VERY_GOOD", "Excellent"], [1, 2, 3, 4, 5]),
+        (["Poor", "Fair", "Good", "Very good", "Excellent"], [1, 2, 3, 4, 5]),
+        (["Very poor", "Poor", "Fair", "Good", "Very good", "Excellent"] * 2, [1, 2, 3, 4, 5, 6] * 2),
+        (["Very dissatisfied", "Neither satisfied nor dissatisfied", "Somewhat satisfied"], [1, 3, 4]),
+        (["Strongly agree", "Disagree"], [5, 2]),
         ([0, 45, 80, 100, 999], [0, 45, 80, 100, None]),
     ],
 )
 def test_ratings_are_put_on_the_scale_that_the_column_shows(cells, expected, stars, caplog):
     assert stars(cells) == expected
     assert ("lie outside its scale" in caplog.text) == (None in expected)
+
+
+@pytest.mark.parametrize("scale", ["schlecht, mittel,sehr gut", ["Schlecht", "mittel", "Sehr gut"]])
+def test_other_words_are_listed_from_worst_to_best(scale, stars):
+    cells = ["sehr gut", "SCHLECHT", "mittel", "3"]
+    with pytest.raises(InputError, match=r"such as 'sehr gut' on line 1; .* from worst to best, as in `stars_scale"):
+        stars(cells)
+    assert stars(cells, scale) == [3, 1, 2, 3]
+
+
+@pytest.mark.parametrize("stray", [99, 999, 55, 10, 7, -1, -99, 0, 2025, "9/5"])
+@pytest.mark.parametrize("at", [0, 50])
+def test_a_stray_rating_changes_no_other_and_is_cited(stray, at, stars, caplog):
+    usual = [1, 2, 3, 4, 5] * 20
+    assert stars([*usual[:at], stray, *usual[at:]]) == [*usual[:at], None, *usual[at:]]
+    assert re.search(f"such as '{stray}' on line {at + 1}, lie outside .*`stars_scale`", caplog.text)
 
 
 @pytest.mark.parametrize("cells", [[-2, -1, 0, 1, 2], [-5, -3, 5], [0, 1], [-1, 1], [0, 1, 2, 3, 4] * 6])
@@ -218,7 +305,7 @@ def test_a_given_scale(scales, expected, stars):
         ({"stars": "x", "stars_scale": "10-20"}, "none of the ratings"),
         ({"stars_scale": "1-5"}, "needs a column of ratings"),
         ({"date_format": "%y%m"}, "needs a column of dates"),
-        ({"by": "x", "date_format": "%y/%m"}, "holds no dates, but values such as '4'; they do not fit"),
+        ({"by": "x", "date_format": "%y/%m"}, "holds no dates, but values such as '4' on line 1; they do not fit"),
     ],
 )
 def test_mistakes(options, cause, reviews):
