@@ -79,9 +79,8 @@ class AxisReader:
         named, needs_clues = {*map(fold_name, self.columns)}, self._asked["stars"] and not self._given_scale
 
         def is_wanted(name: str) -> bool:
-            return fold_name(name) in named or bool(
-                needs_clues and (DATE_NAME.search(name) or SOURCE_NAME.search(name))
-            )
+            is_clue = needs_clues and (DATE_NAME.search(name) or SOURCE_NAME.search(name))
+            return bool(is_clue) or fold_name(name) in named
 
         self._values = ColumnValues(source, is_wanted)
         return self._values.watch(rows)

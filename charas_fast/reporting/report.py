@@ -45,6 +45,7 @@ from charas_fast.reporting.stars import StarsScaleLike
 from charas_fast.reporting.study import Study
 from charas_fast.reporting.tally import Aspect, Axes, Gaps, Tally
 from charas_fast.storage import drafting, holding_outputs, is_among
+from charas_fast.terminal import defuse
 from charas_fast.topics.aspect_spellings import read_synonyms
 from charas_fast.topics.files import TopicsLike, read_topics, write_topics
 from charas_fast.topics.proposals import propose_topics
@@ -169,7 +170,8 @@ class Report:
 
     def summary(self, top: int = 10) -> str:
         """The totals, the topics and the first `top` aspects, as plain text."""
-        return "\n".join(terminal_lines(self._tally, self._ranking, _checked_top(top)))
+        kept = defuse(self._tally.axes.kept)
+        return "\n".join([*[kept] * bool(kept), *terminal_lines(self._tally, self._ranking, _checked_top(top))])
 
     def save(
         self,

@@ -46,6 +46,7 @@ def _summary(study: Study, names: Mapping[str, str]) -> Rows:
     tally, (found, made) = study.tally, find(study)
     yield "what", "value"
     yield from ((key, names[key]) for key in ("source", "model") if names[key])
+    yield from (("note", told) for told in (tally.axes.kept, *tally.axes.remarks) if told)
     yield "reviews read", tally.read
     yield "reviews with no aspect", tally.without_aspect
     yield "rows blank or unreadable", tally.gaps.unread

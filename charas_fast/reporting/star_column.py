@@ -52,7 +52,8 @@ class StarColumn:
         read = partial(rating_in, words=worded.words if worded else ())
         self._ratings = {text: rating for text in column.counts if (rating := read(text))}
         unread = [text for text in column.counts if text not in self._ratings and not is_placeholder(text)]
-        if column.total(unread) > column.total(self._ratings) or not self._ratings:
+        is_worded = len(unread) > 2 and column.total(unread) > column.total(self._ratings)  # not just "no rating"
+        if is_worded or not self._ratings:
             held = "holds no ratings" if not self._ratings else "holds few ratings"
             example = f", but values such as {column.cite(unread[0])}" if unread else ""
             raise InputError(f"{argument('stars')} {quote(name)}: that column {held}{example}; {_spelling_advice()}")

@@ -266,6 +266,7 @@ def test_other_words_are_listed_from_worst_to_best(scale, stars):
     with pytest.raises(InputError, match=r"such as 'sehr gut' on line 1; .* from worst to best, as in `stars_scale"):
         stars(cells)
     assert stars(cells, scale) == [3, 1, 2, 3]
+    assert stars(["not rated", "not rated", 4]) == [None, None, 4]
 
 
 @pytest.mark.parametrize("stray", [99, 999, 55, 10, 7, -1, -99, 0, 2025, "9/5"])

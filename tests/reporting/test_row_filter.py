@@ -1,12 +1,14 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from charas_fast import InputError, Predictor, Report
 from charas_fast.data.writers.output_files import write_table
 from charas_fast.inference.pipeline import Pipeline
 from tests import tiny
+from tests.reporting.tallies import study_of
 from tests.reporting.test_saved_answers import answer, folder, saved  # noqa: F401
 
 NAMES = ["Cabin Flown", "city", "sent", "rating", "price", "app version", "year", "Score (1=bad)", "category"]
@@ -124,6 +126,30 @@ def test_other_rows_are_not_judged_and_count_as_in_a_file_without_them(name, com
         assert report.rows() == alone.rows() != []
         assert (report._tally.gaps.set_aside, report._tally.gaps.unread) == (alone._tally.gaps.set_aside, 1)
         assert report._tally.axes.kept == "Only where cabin is economy: 6 of 12 rows."
+
+
+def test_every_output_says_what_was_kept_and_what_was_left_out(command):
+    rows = [answer(cabin="<b>", s=own, d="2025-03-14") for own in (1, 5, 99)] + [answer(cabin="b", s=2, d="2025")]
+    flags = "--where cabin!=b --where s>0 --stars s --date d --workbook r.xlsx"
+    done = command("report", saved(*rows), *flags.split())
+    told = "Only where cabin is not b, and s is over 0: 3 of 4 rows."
+    assert told in done.out
+    assert ("on line 3, lie outside" in done.err, "name no month" in done.err) == (True, False)
+    sheets = str([*openpyxl.load_workbook("r.xlsx").worksheets[0].values])
+    for output in (Path("report.html").read_text(encoding="utf-8"), sheets):
+        assert told in output
+        assert "lie outside its scale" in output
+
+
+@pytest.mark.parametrize(
+    ("cells", "periods"), [([2023, 2025], "2023 2024 2025"), (["Q4 2024", "Q1 2025"], "2024-Q4 2025-Q1")]
+)
+def test_years_and_quarters_make_a_whole_report(cells, periods):
+    report = Report.build(None, saved(*(answer(date=cell) for cell in cells)), by="date", where="date>2000")
+    report.save(workbook="r.xlsx")
+    assert study_of(report._tally).periods == periods.split()
+    with pytest.raises(InputError, match="on line 1, name no month; give `period="):
+        Report.build(None, "a.jsonl", date="date", period="month")
 
 
 def test_a_document_on_one_line_is_cited_by_entry(caplog):

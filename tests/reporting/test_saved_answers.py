@@ -84,8 +84,8 @@ def test_a_report_can_be_pickled():
 
 def test_unread_stars_and_dates_are_told(caplog):
     Report.build(None, saved(answer(s="4,5", d="2025-01-01"), answer(s="good", d="soon")), stars="s", date="d").save()
-    assert "such as 'good', are not read as stars" in caplog.text
-    assert "such as 'soon', are not read as dates" in caplog.text
+    assert "such as 'good' on line 2, are not read as stars" in caplog.text
+    assert "such as 'soon' on line 2, are not read as dates" in caplog.text
     assert "With no date, and in no month: 1 review." in Path("report.html").read_text(encoding="utf-8")
 
 
