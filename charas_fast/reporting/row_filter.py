@@ -153,22 +153,26 @@ class _Matcher:
 
 
 def _readings(where: Where | None) -> list[list[Condition]]:
-    """Each condition, cut at each of its signs, since a column's name may hold one: `Score (1=worst)>=4`."""
+    """The ways to read each condition."""
     if isinstance(where, Mapping):
         each = {name: own if isinstance(own, list | tuple | set) else [own] for name, own in where.items()}
         if all(each.values()):
             return [[Condition(str(name), "=", _quoted(one))] for name, own in each.items() for one in own]
-    found = []
-    given = where if isinstance(where, Iterable) and not isinstance(where, str | Mapping) else [where]
-    for text in () if where is None else given:
-        signs = [sign for sign in _SIGN.finditer(text) if text[: sign.start()].strip()] if isinstance(text, str) else []
-        if not signs:
-            examples = f"{argument('where', 'cabin=economy')} or {argument('where', 'stars<=2')}"
-            advice = "in a shell, < and > need quotes"
-            raise InputError(f"{quote(text)} is no condition; write one as in {examples} ({advice})")
-        cut = ((text[: sign.start()], _SAME_SIGNS.get(sign[0], sign[0]), text[sign.end() :]) for sign in signs)
-        found.append([Condition(name.strip(), sign, " ".join(rest.split())) for name, sign, rest in cut])
-    return found
+    if isinstance(where, Iterable) and not isinstance(where, str | Mapping):
+        return [*map(_cuts, where)]
+    return [] if where is None else [_cuts(where)]
+
+
+def _cuts(text: object) -> list[Condition]:
+    """At each of its signs, since a column's name may hold one: `Score (1=worst)>=4`."""
+    line = " ".join(text.split()) if isinstance(text, str) else ""
+    if not (signs := [sign for sign in _SIGN.finditer(line) if sign.start()]):
+        examples = f"{argument('where', 'cabin=economy')} or {argument('where', 'stars<=2')}"
+        raise InputError(f"{quote(text)} is no condition; write one as in {examples} (in a shell, < and > need quotes)")
+    return [
+        Condition(line[: sign.start()].strip(), _SAME_SIGNS.get(sign[0], sign[0]), line[sign.end() :].strip())
+        for sign in signs
+    ]
 
 
 def _quoted(value: object) -> str:
