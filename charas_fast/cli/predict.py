@@ -71,18 +71,18 @@ def predict(
     job = PredictJob(load_predictor, choice, typed or source, how, aspects=terms, topics=topics)
     if out is None:
         with job.live(shows_bar=not sys.stdout.isatty()) as live:
-            _print(live, as_json, has_topics=topics is not None)
+            _print(live, as_json)
     else:
         (job.resume if resume else job.write)(out, overwrite=overwrite)
 
 
-def _print(live: LiveRows, as_json: bool | None, *, has_topics: bool) -> None:
+def _print(live: LiveRows, as_json: bool | None) -> None:
     if as_json is None:
-        as_json = not (live.has_opinions and sys.stdout.isatty())
+        as_json = not ("opinions" in live.own and sys.stdout.isatty())
     gap: list[str] = []  # between two texts in the readable form
     for rows in live.bursts:
         if as_json:
             write_lines(map(to_json, rows))
-        elif first := next(lines := readable_lines(rows, has_opinions=live.has_opinions, has_topics=has_topics), None):
+        elif first := next(lines := readable_lines(rows, live.own), None):
             write_lines(chain(gap, [first], lines))
             gap = [""]

@@ -96,6 +96,7 @@ class _Pandas:
         import pandas as pd
         import pyarrow as pa
 
+        nullable = {pa.int64(): pd.Int64Dtype(), pa.string(): pd.StringDtype(), pa.bool_(): pd.BooleanDtype()}
         table = self._table.take(rows)
         if renamed:
             table = table.rename(columns=renamed)
@@ -103,7 +104,7 @@ class _Pandas:
             if pa.types.is_list(column.type):  # Arrow would make NumPy arrays of them, and floats of their offsets.
                 values = pd.Series(column.to_pylist(), dtype=object)
             else:
-                values = column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.string(): pd.StringDtype()}.get)
+                values = column.to_pandas(types_mapper=nullable.get)
             table.insert(table.shape[1], name, values.array)  # An array is placed by position, whatever the index.
         return table
 

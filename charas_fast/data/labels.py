@@ -23,6 +23,8 @@ _PLACEHOLDER = re.compile(r"#?n[/.]?a\.?|<na>|nan|null|\\n|[-–—]{1,3}", re.I
 NUMBER = r"[-+]?\d{1,4}(?:[.,]\d+)?(?:e[-+]\d\d)?"
 _RATING = re.compile(rf"({NUMBER}) ?(?:stars? ?)?(?:(?:/|out of|of) ?([1-9]\d{{0,3}})(?:[.,]0)? ?(?:stars?)?|(%))?")
 _STAR_SIGNS = re.compile("([★⭐]+)(☆*)")
+_MARKS = dict.fromkeys(("yes", "y", "x", "ok", "true", "1", "1.0", "done", "checked", "✓", "✔"), True)
+_MARKS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
 _RARER = 5  # times: two like labels that are both common are both meant
 
 
@@ -33,6 +35,14 @@ def is_number(label: object) -> bool:
 def is_placeholder(cell: str) -> bool:
     """Whether it is what people and databases write for no value, such as `N/A`, `null` or `-`."""
     return bool(_PLACEHOLDER.fullmatch(cell.strip()))
+
+
+def yes_or_no(name: str, cell: object) -> bool | None:
+    """None for an empty cell."""
+    typed = "" if cell is None else str(cell).strip().casefold().removesuffix("\ufe0f")
+    if typed in _MARKS or not typed or is_placeholder(typed):
+        return _MARKS.get(typed)
+    raise InputError(f"{quote(name)} is yes, no or empty, not {quote(cell)}")
 
 
 def may_be_missing(label: str) -> bool:

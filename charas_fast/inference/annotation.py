@@ -12,7 +12,7 @@ from charas_fast.data.rows import BadRow, FileRow, make_row, unusual_among
 from charas_fast.data.writers.output_files import rename_apart
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
-from charas_fast.inference.answers import answer_schema
+from charas_fast.inference.answers import answer_names, answer_schema
 from charas_fast.inference.pipeline import Pipeline
 from charas_fast.inference.questions import in_chunks, questions_for, search_for, texts_in_chunks
 from charas_fast.inference.tasks import a_finding_model
@@ -40,8 +40,8 @@ def annotate(
         chunks = in_chunks(questions_for(_rows(cells, range(len(cells["text"]))), search))
     else:
         chunks = texts_in_chunks(cells["text"], {own.line: own for own in questions_for(_rows(cells, suspects))})
-    schema = answer_schema(traits.labels, False, bool(pipeline.topics), traits.finds_opinions)
-    schema = schema.remove(schema.get_field_index("text"))  # It stays in the caller's column.
+    own = answer_names(traits, has_pairs=False, has_topics=bool(pipeline.topics))
+    schema = answer_schema(own[1:])  # The text stays in the caller's column.
     sources, batches = [np.zeros(0, np.int64)], []
     for answers in pipeline.answer(chunks):
         rows = answers.table()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from charas_fast.data import limits
 from charas_fast.data.example import Example, Opinion, is_unnamed
+from charas_fast.engines.protocol import ModelTraits
 from charas_fast.inference.questions import FIELDS, NONE_FOUND, Questions
 from charas_fast.text.arrays import NOWHERE, Floats, Groups, Indices, Ranges, as_ranges, offsets_of, owners_of
 from charas_fast.topics.matching import Remark, TopicMatcher
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 Columns = dict[str, Any]
 
+FLAT = "probability_"  # before a label, in a table
 _ARRAYS = {"sources", "spans", "label_ids", "probabilities", "requests", "vectors"}
 
 
@@ -192,6 +194,9 @@ class AnswerTable:
         """`own` are the columns before `label`. A row has a `note`, or else probabilities, flat or in one object."""
         answers, names = self.answers, [*own, "label"]
         columns = [*map(self.column, names)]
+        if answers.requests is not None:
+            names.append("request")
+            columns.append(self._spread(answers.requests.tolist()))
         if answers.opinions is not None:
             words, spans, offsets = answers.opinion_columns
             each = zip(words, *spans.T.tolist(), strict=True)
@@ -212,13 +217,14 @@ class AnswerTable:
             yield row
 
     def arrow_columns(self, names: Iterable[str]) -> dict[str, "pyarrow.Array"]:
-        """Those of `answer_schema`. A row with no answer has only its note, and no opinions if it was searched."""
+        """Those of `answer_names`. A row with no answer has only its note, and no opinions if it was searched."""
         import pyarrow as pa
 
-        answers, is_missing, schema = self.answers, ~self.is_answered, answer_schema(self.answers.labels, *[True] * 3)
+        answers, is_missing, names = self.answers, ~self.is_answered, list(names)
+        schema = answer_schema(names)
         rows = pa.array(self.is_answered.cumsum() - 1, mask=is_missing)
         shares = dict(zip(flat_names(answers.labels), answers.probabilities.T.astype(np.float64), strict=True))
-        given = {**answers.fields, "topic": answers.topics, **shares}
+        given = {**answers.fields, "topic": answers.topics, "request": answers.requests, **shares}
         columns = {}
         for name in names:
             if name == "label":
@@ -254,16 +260,23 @@ class AnswerTable:
 
 
 def flat_names(labels: Iterable[str]) -> list[str]:
-    return [f"probability_{label}" for label in labels]
+    return [FLAT + label for label in labels]
 
 
-def answer_schema(labels: Iterable[str], has_pairs: bool, has_topics: bool, has_opinions: bool) -> "pyarrow.Schema":
+def answer_names(traits: ModelTraits, *, has_pairs: bool, has_topics: bool, is_flat: bool = True) -> list[str]:
     """A table's own columns, in order. They follow from the model and the options, never from what a batch holds."""
+    is_present = {"text_pair": has_pairs, "topic": has_topics}
+    is_present |= {"request": traits.finds_requests, "opinions": traits.finds_opinions}
+    names = [name for name in (*FIELDS, "topic", "label", "request", "opinions") if is_present.get(name, True)]
+    return [*names, *(flat_names(traits.labels) if is_flat else ["probabilities"]), "note"]
+
+
+def answer_schema(names: Iterable[str]) -> "pyarrow.Schema":
+    """The types of some of `answer_names`."""
     import pyarrow as pa
 
     from charas_fast.data.writers.arrow_columns import FIELD_TYPES
 
-    is_present = {"text_pair": has_pairs, "topic": has_topics, "opinions": has_opinions}
-    names = [name for name in (*FIELDS, "topic", "label", "opinions") if is_present.get(name, True)]
-    own = [(name, FIELD_TYPES.get(name, pa.string())) for name in names]
-    return pa.schema([*own, *((name, pa.float64()) for name in flat_names(labels)), ("note", pa.string())])
+    return pa.schema(
+        (name, pa.float64() if name.startswith(FLAT) else FIELD_TYPES.get(name, pa.string())) for name in names
+    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from charas_fast.data.writers.output_files import rename_apart
 from charas_fast.data.writers.workbooks import CellTypes
-from charas_fast.inference.answers import Answers, AnswerTable, flat_names
+from charas_fast.inference.answers import Answers, AnswerTable, answer_names
 from charas_fast.inference.pipeline import Pipeline
 from charas_fast.inference.questions import FIELDS
 
@@ -26,16 +26,8 @@ class RowMaker:
 
     def __init__(self, pipeline: Pipeline, *, has_pairs: bool, is_flat: bool, counts_rows: bool = False) -> None:
         traits, self._is_flat = pipeline.engine.traits, is_flat
-        self._own = [name for name in FIELDS if name != "text_pair" or has_pairs] + ["topic"] * bool(pipeline.topics)
-        shares = flat_names(traits.labels) if is_flat else ["probabilities"]
-        self.names = [
-            *self._own,
-            "label",
-            *["opinions"] * traits.finds_opinions,
-            *shares,
-            "note",
-            *[SOURCE_ROW] * counts_rows,
-        ]
+        own = answer_names(traits, has_pairs=has_pairs, has_topics=bool(pipeline.topics), is_flat=is_flat)
+        self._own, self.names = own[: own.index("label")], [*own, *[SOURCE_ROW] * counts_rows]
         self.renamed: dict[str, str] = {}  # an output name for each of the input's columns
         self._total = self._unanswered = 0
 

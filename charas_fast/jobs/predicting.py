@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 class LiveRows(NamedTuple):
     bursts: Iterable[Iterator[Row]]  # Each is to be shown whole before the next is awaited.
-    has_opinions: bool
+    own: list[str]  # the keys that are answers. Any other is the input's, whatever its name.
 
 
 class PredictJob:
@@ -65,10 +65,12 @@ class PredictJob:
             if isinstance(rows, Reader):
                 output = _Output(rows, self._search, "jsonl", self._pipeline)
                 with output.answers(shows_bar=shows_bar) as chunks:
-                    yield LiveRows([output.rows(chunks)], output.pipeline.engine.traits.finds_opinions)
+                    yield LiveRows([output.rows(chunks)], output.maker.names)
             else:
                 pipeline = self._pipeline()
-                yield LiveRows(_as_they_arrive(pipeline, rows, self._search), pipeline.engine.traits.finds_opinions)
+                has_pairs = pipeline.engine.traits.task == "pair"
+                maker = RowMaker(pipeline, has_pairs=has_pairs, is_flat=False, counts_rows=True)
+                yield LiveRows(_as_they_arrive(pipeline, maker, rows, self._search), maker.names)
 
     def write(self, out: Path, *, overwrite: bool) -> None:
         """At one go. It takes the place of a job that `resume` left unfinished only with `overwrite`."""
@@ -136,13 +138,13 @@ class _Output:
         self._input = CheckedInput(reader, search, watch=self._watch)
         self.pipeline, seen = load(), self._input.summary
         seen.check_model(self.pipeline.engine.traits)
-        self._maker = RowMaker(
+        self.maker = RowMaker(
             self.pipeline,
             has_pairs=seen.has_pairs,
             is_flat=out_format != "jsonl",
             counts_rows=reader.source.name != GIVEN_LIST,
         )
-        self._maker.add_columns(seen.columns)
+        self.maker.add_columns(seen.columns)
 
     def answers(self, **options: Any) -> "closing[Generator[Answers, None, None]]":
         return closing(self._input.answers(self.pipeline, "predicting", **options))
@@ -151,11 +153,11 @@ class _Output:
         # Other layouts have types of their own, and there a string is meant as one.
         types = self._types if self._format == "xlsx" and self._reader.layout.name == "a table" else None
         for answers in chunks:
-            yield from self._maker.rows(answers, types)
-        self._maker.warn_of_unanswered()
+            yield from self.maker.rows(answers, types)
+        self.maker.warn_of_unanswered()
 
     def fill(self, file: Path, chunks: Iterable[Answers]) -> None:
-        maker, pipeline = self._maker, self.pipeline
+        maker = self.maker
         if self._format != "parquet":
             fill_file(file, self._format, self.rows(chunks), [*maker.names, *maker.renamed.values()])
             return
@@ -163,10 +165,8 @@ class _Output:
 
         from charas_fast.data.writers.arrow_columns import write_parquet
 
-        traits, declared = pipeline.engine.traits, self._reader.source.column_types
-        schema = answer_schema(
-            traits.labels, self._input.summary.has_pairs, bool(pipeline.topics), traits.finds_opinions
-        )
+        declared = self._reader.source.column_types
+        schema = answer_schema(name for name in maker.names if name != SOURCE_ROW)
         if SOURCE_ROW in maker.names:
             schema = schema.append(pa.field(SOURCE_ROW, pa.int64()))
         for name, renamed in maker.renamed.items():
@@ -183,11 +183,10 @@ class _Output:
 
 
 def _as_they_arrive(
-    pipeline: Pipeline, bursts: Iterable[Iterator[FileRow]], search: TermSearch | None
+    pipeline: Pipeline, maker: RowMaker, bursts: Iterable[Iterator[FileRow]], search: TermSearch | None
 ) -> Iterator[Iterator[Row]]:
     traits, seen = pipeline.engine.traits, InputSummary(search)
     seen.check_model(traits)
-    maker = RowMaker(pipeline, has_pairs=traits.task == "pair", is_flat=False, counts_rows=True)
 
     def chunks(rows: Iterable[FileRow]) -> Iterator[Questions]:
         """Warnings and names go by the order of the rows, and not by which of them came together."""

@@ -191,6 +191,8 @@ def _by_text(entries: Iterable[Entry]) -> Iterator[tuple[str, list[Entry]]]:
 def _inputs_among(columns: tuple[str, ...]) -> tuple[list[str], list[str]]:
     """The columns that `predict` did not add, and those of them that hold a review's or a person's id."""
     names = [name for name in columns if name not in _NOT_THE_INPUTS and not holds_probabilities(name)]
+    shares = next((at for at, name in enumerate(columns) if holds_probabilities(name)), 0)
+    names = [name for name in names if name not in ("question", "request") or name not in columns[:shares]]
     if SOURCE_ROW in columns:
         names = [
             name for name in names if not (_INDEX.fullmatch(name) and name in columns[: columns.index(SOURCE_ROW)])

@@ -10,17 +10,15 @@ import numpy as np
 from charas_fast.chunking import chunked
 from charas_fast.data.aspects import parse_opinion
 from charas_fast.data.example import Example, Opinion, checked_opinions, quote
-from charas_fast.data.labels import read_label
+from charas_fast.data.labels import read_label, yes_or_no
 from charas_fast.data.rows import BadRow, ExampleRow, FileRow, LeftOutRow, as_text_alone
 from charas_fast.data.source import Source
 from charas_fast.data.tables.cells import parse_list
 from charas_fast.errors import InputError
-from charas_fast.inference.answers import Answers
+from charas_fast.inference.answers import FLAT, Answers
 from charas_fast.inference.questions import CHUNK_CHARACTERS, CHUNK_QUESTIONS, Question, Questions
 from charas_fast.jobs.output_rows import SOURCE_ROW
 from charas_fast.text.arrays import NOWHERE, Groups, as_ranges, offsets_of
-
-_FLAT = "probability_"
 
 
 class _Shape(NamedTuple):
@@ -29,15 +27,16 @@ class _Shape(NamedTuple):
     has_probabilities: bool
     has_opinions: bool
     has_topic: bool
+    has_request: bool
     flat: dict[str, str]  # each label's column, in a table
 
     @staticmethod
     @lru_cache(64)
     def of(columns: tuple[str, ...]) -> "_Shape":
         own = [*takewhile(lambda name: not holds_probabilities(name), columns)]
-        shares = [name for name in takewhile(lambda name: name != "note", columns) if name.startswith(_FLAT)]
-        flat = {name.removeprefix(_FLAT): name for name in shares}
-        return _Shape(len(own) < len(columns), "opinions" in own, "topic" in own, flat)
+        shares = [name for name in takewhile(lambda name: name != "note", columns) if name.startswith(FLAT)]
+        flat = {name.removeprefix(FLAT): name for name in shares}
+        return _Shape(len(own) < len(columns), "opinions" in own, "topic" in own, "request" in own, flat)
 
 
 class _Saved(NamedTuple):
@@ -45,6 +44,7 @@ class _Saved(NamedTuple):
     shares: Mapping[str, float]
     opinions: list[Opinion]
     topic: str | None
+    is_request: bool | None
 
 
 class SavedAnswers:
@@ -73,9 +73,9 @@ class SavedAnswers:
         )
         spans = as_ranges([opinion[1:] for row in rows for opinion in row.opinions])
         opinions, topics = Groups(spans, offsets_of([len(row.opinions) for row in rows])), [row.topic for row in rows]
-        return Answers(
-            questions, (*places,), sources, np.full((len(rows), 2), NOWHERE), label_ids, shares, opinions, topics
-        )
+        marks = [row.is_request for row in rows]
+        found = opinions, topics, None if {*marks} <= {None} else np.array(marks, bool)
+        return Answers(questions, (*places,), sources, np.full((len(rows), 2), NOWHERE), label_ids, shares, *found)
 
     def _read(self, row: FileRow) -> tuple[Question, _Saved | None]:
         alone = as_text_alone(row)  # A table's reader leaves out a row whose aspect is empty.
@@ -111,7 +111,8 @@ class SavedAnswers:
         self.labels.update(shares)
         if topic is not None:
             self.topics[topic] = None
-        return _Saved(own_label, shares, opinions or [], topic)
+        is_request = yes_or_no("request", columns["request"]) if shape.has_request else None
+        return _Saved(own_label, shares, opinions or [], topic, is_request)
 
 
 def _source_row(row: FileRow) -> int:
@@ -121,7 +122,7 @@ def _source_row(row: FileRow) -> int:
 
 
 def holds_probabilities(column: str) -> bool:
-    return column == "probabilities" or column.startswith(_FLAT)
+    return column == "probabilities" or column.startswith(FLAT)
 
 
 def _probabilities(columns: Mapping[str, Any], shape: _Shape) -> dict[str, float]:

@@ -60,6 +60,7 @@ class Row(BaseModel):
     end: int | None
     topic: str | None = Field(None, description="Only if the request or the server has topics.")
     label: str | None
+    request: bool | None = Field(None, description="Whether it asks for something. Only from a model that can tell.")
     opinions: list[Opinion] | None = Field(None, description="Only from a model that finds opinions.")
     probabilities: dict[str, float] | None
     note: str | None = Field(None, description="Only in a row without a label: why.")

@@ -11,16 +11,17 @@ from tests import tiny
 from tests.isolated import CHECKOUT
 
 
-@pytest.mark.parametrize("has_opinions", [False, True])
+@pytest.mark.parametrize("saved", [None, "format_2", "format_3"])
 @pytest.mark.parametrize("topics", [None, "food,staff"])
-def test_it_holds_every_row_as_it_is(finding_model, has_opinions, topics):
-    predictor = Predictor.load(CHECKOUT / "tests/models/format_2" if has_opinions else finding_model)
+def test_it_holds_every_row_as_it_is(finding_model, saved, topics):
+    predictor = Predictor.load(CHECKOUT / "tests/models" / saved if saved else finding_model)
     pipeline = (predictor.with_topics(topics) if topics else predictor).pipeline
-    schema = answer_schema(tiny.LABELS, has_pairs=False, has_topics=bool(topics), has_opinions=has_opinions)
-    questions = Questions.of([Question("", "text is blank"), *map(Question, [".", *tiny.sample_texts()[:5]])])
+    questions = Questions.of(
+        [Question("", "text is blank"), *map(Question, [".", "More soup.", *tiny.sample_texts()[:5]])]
+    )
     (answers,), maker = pipeline.answer([questions]), RowMaker(pipeline, has_pairs=False, is_flat=True)
     rows = [dict.fromkeys(maker.names) | row for row in maker.rows(answers)]
-    assert schema.names == maker.names
+    schema = answer_schema(maker.names)
     assert pa.Table.from_batches(maker.batches(answers, schema)).to_pylist() == rows
     assert any(row["label"] for row in rows)
     assert pa.Table.from_pylist(rows, schema).to_pylist() == rows

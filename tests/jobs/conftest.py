@@ -15,3 +15,9 @@ def exported():
     if problem := machine_problem():
         pytest.skip(problem)
     return CHECKOUT / "tests/models/int8_format_2"
+
+
+@pytest.fixture
+def hearing(exported):
+    """It also finds requests and reads questions: it learnt the lines of test_requests_and_questions.py."""
+    return exported.with_name("int8_format_3")

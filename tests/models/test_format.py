@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ import torch
 from torch.testing import assert_close
 
 from charas_fast import CharAsCBert, Example, InputError, Predictor, ops
+from charas_fast.engines.int8.support import machine_problem
+from charas_fast.inference.questions import texts_in_chunks
 
 SAVED = Path(__file__).with_name("format_1")
 EXPECTED = json.loads((SAVED / "expected.json").read_text(encoding="utf-8"))
@@ -81,6 +84,21 @@ def test_format_2_finds_what_it_found_when_it_was_saved():
         for row, was in zip(rows, saved, strict=True):
             assert (row.start, row.end, [*map(list, row.opinions)]) == (was["start"], was["end"], was["opinions"])
             assert row.probabilities == pytest.approx(was["probabilities"], abs=1e-4)
+
+
+# Another instruction set rounds a few of int8's values to the next of their 256 levels.
+@pytest.mark.parametrize(("name", "tolerance"), [("format_3", 1e-4), ("int8_format_3", 0.01)])
+def test_format_3_keeps_its_requests_questions_and_topic_vectors(name, tolerance):
+    if "int8" in name and (problem := machine_problem()):
+        pytest.skip(problem)
+    saved = json.loads((SAVED.with_name(name) / "expected.json").read_text())
+    pipeline = replace(Predictor.load(SAVED.with_name(name), device="cpu").pipeline, gives_vectors=True)
+    (answers,) = pipeline.judge(texts_in_chunks(saved["texts"], {}, saved["questions"]))
+    for row, vectors, was in zip(answers.predictions(), answers.vectors, saved["rows"], strict=True):
+        assert (row.start, row.end, [*map(list, row.opinions)]) == (was["start"], was["end"], was["opinions"])
+        assert row.is_request is was["is_request"]
+        assert row.probabilities == pytest.approx(was["probabilities"], abs=tolerance)
+        assert_close(torch.tensor(vectors), torch.tensor(was["vectors"]), rtol=0, atol=20 * tolerance)
 
 
 @pytest.mark.parametrize(("version", "message"), [(99, "format 99, .* upgrade"), ("1", "damaged"), (0, "damaged")])

@@ -29,6 +29,8 @@ def guarded_rows(rows: Iterable[Mapping[str, Any]], names: Sequence[str]) -> Ite
     yield [*map(_guarded, names)]
     marked = [(at, name) for at, name in enumerate(names) if name in ("text", "aspect")]
     for row in rows:
+        if type(request := row.get("request")) is bool:  # as JSON spells it
+            row = {**row, "request": to_text(request)}
         values: Iterable[Any] = map(row.get, names)
         cells = [  # Most need no call.
             cell

@@ -19,7 +19,8 @@ _BATCH_ROWS, _BATCH_CHARACTERS = 1024, 1_000_000  # held as Python's objects
 _GROUP_BATCHES, _GROUP_BYTES = 32, 16 << 20  # held as Arrow's
 
 _SPAN = {"start": pa.int64(), "end": pa.int64()}
-FIELD_TYPES = {**_SPAN, "opinions": pa.list_(pa.struct({"text": pa.string(), **_SPAN}))}  # The others are text.
+# The other fields are text.
+FIELD_TYPES = {**_SPAN, "opinions": pa.list_(pa.struct({"text": pa.string(), **_SPAN})), "request": pa.bool_()}
 
 _LONG, _HUGE = "an integer that a float would round", "an integer beyond 64 bits"
 # A column takes the first type that holds all its kinds of value exactly, or else is text.

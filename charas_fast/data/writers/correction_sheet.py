@@ -9,6 +9,7 @@ from typing import Any
 
 from charas_fast.data import limits
 from charas_fast.data.example import quote
+from charas_fast.data.labels import yes_or_no
 from charas_fast.data.rows import ExampleRow, FileRow
 from charas_fast.data.tables.sheet_formats import sheet_titles
 from charas_fast.data.writers.workbooks import Book, new_book, sheet_value
@@ -32,8 +33,6 @@ _HINTS = {  # Excel shows at most 255 characters.
     "topic": "Choose from the list, type a new topic, or leave it empty.",
     CHECKED: "Choose yes on any row of a review once all its rows are right. Other reviews are not learnt from.",
 }
-_MARKS = dict.fromkeys(("yes", "y", "x", "ok", "true", "1", "done", "checked", "✓", "✔"), True)
-_MARKS |= dict.fromkeys(("no", "n", "false", "0"), False)
 _SPARE_ROWS = 10_000  # below the last, which have the lists too
 _LINE_POINTS, _MOST_POINTS = 15, 409
 
@@ -74,17 +73,14 @@ def checked_reviews(rows: Iterable[FileRow], source: str) -> Iterator[FileRow]:
 
 
 def _marked(rows: Sequence[FileRow], column: str, source: str) -> list[FileRow]:
-    marks: dict[tuple[str, str | None], set[bool]] = defaultdict(set)
+    marks: dict[tuple[str, str | None], set[bool | None]] = defaultdict(set)
     for row in rows:
         if isinstance(row, ExampleRow):
-            own, cell = marks[row.example.text, row.example.text_pair], row.columns.get(column)
-            if typed := "" if cell is None else str(cell).strip().casefold():
-                if typed not in _MARKS:
-                    raise InputError(
-                        f"{source}, line {row.line}: {quote(column)} is yes, no or empty, not {quote(cell)}"
-                    )
-                own.add(_MARKS[typed])
-    checked = {texts for texts, own in marks.items() if own == {True}}
+            try:
+                marks[row.example.text, row.example.text_pair].add(yes_or_no(column, row.columns.get(column)))
+            except InputError as error:
+                raise InputError(f"{source}, line {row.line}: {error}") from None
+    checked = {texts for texts, own in marks.items() if own - {None} == {True}}
     if not checked:
         advice = f"choose yes under {quote(column)} on a row of each review that you have read and mended"
         raise InputError(f"no review in {source} is marked as checked; {advice}")

@@ -47,7 +47,7 @@ function line(row) {
   const cells = [
     [row.aspect ?? element("span", "soft", nameOf(row))],
     "topic" in row && [row.topic ?? element("span", "soft", "(none)")],
-    [element("mark", `aspect ${colourOf([row.label])}`, row.label), " ", share],
+    [element("mark", `aspect ${colourOf([row.label])}`, row.label), row.request ? " a request " : " ", share],
     "opinions" in row && [row.opinions.map((opinion) => opinion.text).join(", ")],
   ];
   return element("tr", "", ...cells.filter(Boolean).map((cell) => element("td", "", ...cell)));
@@ -60,7 +60,8 @@ function say(message, hasFailed = false) {
 
 function summary(rows) {
   const said = rows.slice(0, ROWS_SAID).map((row) => {
-    return `${row.aspect ?? (row.opinions?.length ? `“${row.opinions[0].text}”` : "the text")}, ${row.label}`;
+    const asks = row.request ? ", a request" : "";
+    return `${row.aspect ?? (row.opinions?.length ? `“${row.opinions[0].text}”` : "the text")}, ${row.label}${asks}`;
   });
   if (rows.length > ROWS_SAID) said.push(`and ${rows.length - ROWS_SAID} more`);
   return `${counted(rows.length, "result")}: ${said.join("; ")}.`;
