@@ -52,6 +52,7 @@ class ColumnValues:
         self._watched: list[str] = []
         # For each set of cells: its first line, and its rows' numbers by their origin.
         self.rows: dict[tuple[tuple[str, str], ...], tuple[int, dict[int, int]]] = {}
+        self._latest: tuple[list[object], Cells] = [], {}
         self._shares_lines = False  # as the entries of a JSON document may
 
     def watch(self, rows: Iterable[FileRow]) -> Iterator[FileRow]:
@@ -68,7 +69,12 @@ class ColumnValues:
             yield row
 
     def cells(self, columns: Mapping[str, object]) -> Cells:
-        return {name: text for name in self._watched if (text := _cell_text(columns.get(name)))}
+        """The answers to one review share them."""
+        raw, (known, cells) = [*map(columns.get, self._watched)], self._latest
+        if raw != known:
+            cells = {name: text for name, text in zip(self._watched, map(_cell_text, raw), strict=True) if text}
+            self._latest = raw, cells
+        return cells
 
     def __iter__(self) -> Iterator[tuple[Cells, Collection[int]]]:
         """Each set of cells, with the numbers of its rows."""
