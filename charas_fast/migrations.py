@@ -16,6 +16,7 @@ from typing import Any
 from charas_fast.errors import InputError
 
 MODEL_FORMAT, INT8_FORMAT, RUN_FORMAT = 3, 3, 3  # those that this release writes
+FIRST_GENERAL = "general@0.1.0"
 
 _FORMAT_1_HEAD: dict[str, Any] = {"fusion": "product", "readout": "text", "quiet_start": False}
 # For each setting that a run of format 1 lacks, the value that does as that run did.
@@ -73,9 +74,17 @@ def current_run(saved: Mapping[str, Any]) -> dict[str, Any]:
     start = None if "format_version" in saved else settings.get("start_from")
     if start and re.fullmatch(r"\w[\w.-]*/[\w.-]+", start) and not Path(start).exists():
         settings["start_from"] = settings["encoder"] = f"hf:{start}"  # The run's own hash shows if it is that model.
+    needs_start = settings.get("start_from") or settings.get("freeze_encoder")  # Otherwise its checkpoint has it all.
+    if "format_version" not in saved and needs_start:
+        settings |= {name: FIRST_GENERAL for name in ("start_from", "encoder") if is_general(settings.get(name))}
     first_with = {"calibration": "fusion", "epoch_margin": "fusion", "languages": "language"}
     predates = [feature for feature, setting in first_with.items() if setting not in settings]
     return {**saved, "settings": current_settings(settings), "predates": predates}
+
+
+def is_general(model: object) -> bool:
+    """Whether this named the ready model in the first release, where it stood for other weights than it does now."""
+    return model == "general" and not Path("general").is_dir()
 
 
 def current_epochs(saved: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -1,8 +1,8 @@
 """Trains the ready model, packs it into the package, and scores what was packed.
 
-    python -m bench.general [train] [pack] [score] [time]
+    python -m bench.general [teacher] [teach] [student] [pack] [score] [time]
 
-With no step it takes all four. A stopped training goes on where it was. Time on an idle machine.
+With no step it takes them all. A stopped step goes on where it was. Time on an idle machine.
 """
 
 import argparse
@@ -10,14 +10,16 @@ import json
 import logging
 from pathlib import Path
 
-from bench.general.scoring import score_all, time_finding
-from bench.general.stages import ENCODER, REVISION, STAGES, shift_neutral, train_stage
+from bench.general.hearing import requests
+from bench.general.scoring import score_all, score_hearing, time_finding
+from bench.general.stages import ENCODER, STUDENT, TAUGHT_TEXTS, TEACHER, finish, first_general, train_stages
+from bench.general.taught import teach
 from bench.records import RESULTS, describe_machine
 from charas_fast import Predictor
 from charas_fast.ready.packing import pack
 
 FILE = RESULTS / "general" / "scores.json"
-_STEPS = ("train", "pack", "score", "time")
+_STEPS = ("teacher", "teach", "student", "pack", "score", "time")
 
 
 def main() -> None:
@@ -27,16 +29,21 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.steps) - set(_STEPS):
         parser.error(f"unknown step {unknown.pop()}")
-    steps, folders = options.steps or _STEPS, [options.runs / name for name in STAGES]
+    steps, runs = options.steps or _STEPS, options.runs
     results = json.loads(FILE.read_text()) if FILE.exists() else {}
-    if "train" in steps:
-        for stage, folder, start in zip(STAGES.values(), folders, [None, *folders], strict=False):
-            train_stage(*stage, folder, start)
+    if "teacher" in steps:
+        train_stages(TEACHER, runs)
+    if "teach" in steps:
+        teach(runs / [*TEACHER][-1], TAUGHT_TEXTS)
+    if "student" in steps:
+        train_stages(STUDENT, runs, first_general())
     if "pack" in steps:
-        shift_neutral(folders[-1], options.runs / "shifted")
-        results = {"packed": pack(options.runs / "shifted", ENCODER, REVISION)._asdict()}
+        explained = finish(runs / [*STUDENT][-1], runs / "finished")
+        results = {"packed": pack(runs / "finished", *ENCODER)._asdict(), "topics_explained": round(explained, 4)}
     if "score" in steps:
-        results["test"] = score_all(Predictor.load("general", engine="int8"), "test")
+        predictor = Predictor.load("general", engine="int8")
+        results |= {"test": score_all(predictor, "test"), "hearing": score_hearing(predictor, "test")}
+        results["requests"] = requests(predictor)
     if "time" in steps:
         machine = describe_machine("cpu")["name"]
         results["time"] = {"machine": machine, **time_finding(Predictor.load("general", engine="int8"))}

@@ -10,6 +10,7 @@ from bench.general.feedback.texts import LATER, label_files, read_feedback, read
 from bench.general.marked import read_marked
 from bench.general.passages import hides_a_request, hides_an_aspect, in_passages, with_mention, with_plain_aspects
 from bench.general.phrases import phrases
+from bench.general.taught import taught_texts
 from charas_fast import Example
 from charas_fast.data.example import text_key
 from charas_fast.training.editing import by_text
@@ -38,6 +39,7 @@ class Mixture:
     roast_plain: float  # those with no opinion
     invented: float  # the reviews and phrases that are model-labelled
     later: bool = True  # whether the feedback in `later/` is among it
+    taught: float = 0  # the texts that the teacher labelled
 
     def examples(self, seed: int) -> list[Example]:
         random = Random(seed)
@@ -49,6 +51,8 @@ class Mixture:
         texts = [with_plain_aspects(text) for text in texts]
         texts += [text for text in invented_texts() if random.random() < self.invented]
         texts = [_praise_asks_nothing(text) for text in texts if text and not hides_a_request(text)]
+        if self.taught:
+            texts = [text for text in taught_texts() if random.random() < self.taught] + texts
         feedback = read_feedback("train") + read_files(label_files(LATER) if self.later else ())
         return flattened(_asked_anew(text, random) for text in [*texts, *(own.marked.examples for own in feedback)])
 

@@ -5,6 +5,7 @@ from statistics import median
 from typing import Any
 
 from bench.corpora import TRAINING_DOMAINS, read_corpus
+from bench.general.hearing import hearing, one_sided_sets
 from bench.records import Row
 from bench.timing import seconds
 from charas_fast import Example, Predictor, read_examples
@@ -24,6 +25,10 @@ def score_all(predictor: Predictor, part: str) -> dict[str, Row]:
     for name in UNSEEN_SETS:  # Their training parts serve for validation alone.
         sets[name] = read_examples(name, split="test") if part == "test" else read_examples(name)[::3]
     return {name: _brief(score_examples(predictor, examples, name).to_dict()) for name, examples in sets.items()}
+
+
+def score_hearing(predictor: Predictor, part: str) -> dict[str, Row]:
+    return {name: hearing(predictor, texts) for name, texts in one_sided_sets(part).items()}
 
 
 def time_finding(predictor: Predictor) -> Row:

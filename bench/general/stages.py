@@ -4,6 +4,7 @@ import subprocess
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
@@ -12,8 +13,8 @@ from huggingface_hub import snapshot_download
 from bench.corpora import read_corpus
 from bench.general.feedback.texts import read_feedback
 from bench.general.mixture import Mixture, flattened
-from bench.general.topic_vectors import add_probe
-from charas_fast import CharAsCBert
+from bench.general.topic_vectors import add_probe, add_topic_map
+from charas_fast import CharAsCBert, Example
 from charas_fast.ready.assembly import assembled
 from charas_fast.ready.shipment import FOLDER
 from charas_fast.training import run
@@ -72,6 +73,7 @@ TEACHER = {
         4,
     ),
 }
+TAUGHT_TEXTS = 12_000
 STUDENT = {
     "student-1": Stage(ENCODER, Mixture(0.5, 0.6, 0.08, 0.03, 0.5), replace(_RECIPE, epochs=2, seed=2), 3),
 }
@@ -80,10 +82,16 @@ STUDENT = {
 NEUTRAL_SHIFT = -1.0
 
 
-def shift_neutral(trained: Path, out: Path) -> None:
-    model = CharAsCBert.from_pretrained(trained)
+def finish(trained: Path, out: Path) -> float:
+    """Save the student as it is shipped. Returns what `add_topic_map` does."""
+    model, random = CharAsCBert.from_pretrained(trained), Random(0)
     model.classifier.readout.bias.data[model.config.label2id["neutral"]] += NEUTRAL_SHIFT
+    examples = STUDENT["student-1"].mixture.examples(0)
+    texts = random.sample(sorted({example.text for example in examples}), 2000)
+    names = random.sample(sorted({example.aspect.lower() for example in examples if example.aspect}), 3000)
+    explained = add_topic_map(model, [*map(Example, texts + names)])  # A topic's name is read as a text by itself.
     model.save_pretrained(out)
+    return explained
 
 
 def first_general() -> Path:

@@ -2,8 +2,10 @@
 
 A word's target is that encoder's output for it, given its sentence alone. The mean of those over a phrase is then close
 to the phrase's own embedding. While the model trains, a probe on its word vectors keeps them able to tell the target.
+Afterwards a least-squares map takes the probe's place.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -12,16 +14,18 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel
 
-from charas_fast import CharAsCBert
+from charas_fast import CharAsCBert, Example
 from charas_fast.models.head import mean_over
 from charas_fast.models.inputs import HeadInputs
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 _OPENING, _CLOSING, _STOPS = 101, 102, (999, 1012, 1029)  # [CLS], [SEP], and "!", "." and "?"
 _WEIGHT = 0.5  # of a word's miss in the loss, an example's label having 1
+_SIZE, _RIDGE = 192, 1.0
 _PROBE = "classifier.probe."
 _SENTENCES_AT_ONCE = 10
 
@@ -41,6 +45,22 @@ def add_probe(model: CharAsCBert, start: str | None) -> None:
             output.loss = output.loss + _WEIGHT * misses / given["num_items_in_batch"]
 
     model.register_forward_hook(add_loss, with_kwargs=True)
+
+
+@torch.no_grad()
+def add_topic_map(model: CharAsCBert, examples: Sequence[Example]) -> float:
+    """Fit the map from word vectors to the targets' main directions. Returns the share of them that it explains."""
+    processor, inputs, wanted = model.processor(), [], []
+    for some in processor.batch_sampler(examples, 32, shuffle=False):
+        batch = processor([examples[at] for at in some])
+        inputs.append(pad(model.encode_words(**batch)[0], (0, 1), value=1))
+        wanted.append(targets(batch["input_ids"], batch["layout"]))
+    x, y = torch.cat(inputs).double(), torch.cat(wanted).double()
+    weights = torch.linalg.solve(x.T @ x + _RIDGE * torch.eye(x.shape[1]), x.T @ y)
+    fitted = x @ weights
+    directions = torch.linalg.eigh(fitted.T @ fitted).eigenvectors[:, -_SIZE:]
+    model.config.topic_size, model.classifier.topic_map = _SIZE, (weights @ directions).T.float().contiguous()
+    return float((fitted @ directions).square().sum() / y.square().sum())
 
 
 @torch.no_grad()

@@ -62,7 +62,7 @@ class Answers:
     opinions: Groups | None = None  # of ranges, from a model that finds them
     topics: list[str | None] | None = None
     requests: NDArray[np.bool_] | None = None  # from a model that can tell
-    vectors: Floats | None = None  # [rows, 2, size]: what the aspect is about, and what the opinions are; or zeros
+    vectors: Floats | None = None  # [rows, 3, size]: what the aspect, the opinions and the sentence are about
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -44,12 +44,12 @@ class Verdicts(NamedTuple):
     logits: Floats
     opinions: Groups  # of ranges
     requests: NDArray[np.bool_]
-    vectors: Floats  # [rows, 2, size]: what its aspect is about, and what its opinions are. The size may be 0.
+    vectors: Floats  # [rows, 3, size]: what its aspect, its opinions and its sentence are about. The size may be 0.
 
     @classmethod
     def given(cls, owners: Indices, logits: Floats, vector_size: int) -> "Verdicts":
         count = len(owners)
-        no_opinions, vectors = Groups(as_ranges([]), np.zeros(count + 1, np.int64)), (count, 2, vector_size)
+        no_opinions, vectors = Groups(as_ranges([]), np.zeros(count + 1, np.int64)), (count, 3, vector_size)
         spans, requests = np.full((count, 2), NOWHERE), np.zeros(count, bool)
         return cls(owners, spans, logits, no_opinions, requests, np.zeros(vectors, np.float32))
 
@@ -96,11 +96,11 @@ def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bo
     kernels = native.kernels()
     judged = kernels.judge(*arrays, native.character_table(), *rules) if kernels else plain_verdicts(*arrays, *rules)
     owners, spans, logits, (opinions, offsets), *own_words = judged
-    requests, vectors = np.zeros(len(owners), bool), np.zeros((len(owners), 2, 0), np.float32)
+    requests, vectors = np.zeros(len(owners), bool), np.zeros((len(owners), 3, 0), np.float32)
     if numbers.shape[1] > layout.REQUEST:
         requests = _requests(numbers[:, layout.REQUEST :], offsets, *own_words)
     if scores.vectors is not None:
-        vectors = _vectors(scores.vectors, offsets, *own_words)
+        vectors = _vectors(scores.vectors, texts, offsets, *own_words)
     return Verdicts(owners, spans, logits, Groups(opinions, offsets), requests, vectors)
 
 
@@ -110,9 +110,14 @@ def _requests(logits: Floats, offsets: Indices, aspects: Ranges, opinions: Range
     return np.where(sizes_of(offsets), sizes_of(offsets_of(asks)[offsets]) > 0, asks[len(opinions) :])
 
 
-def _vectors(vectors: Floats, offsets: Indices, aspects: Ranges, opinions: Ranges) -> Floats:
+def _vectors(vectors: Floats, texts: PackedTexts, offsets: Indices, aspects: Ranges, opinions: Ranges) -> Floats:
+    """A row's sentence is that of its first opinion, or if it has none, of its aspect."""
     words = Groups.of_ranges(*opinions.T)
-    parts = Groups.of_ranges(*aspects.T), Groups(words.members, words.offsets[offsets])
+    firsts = np.where(sizes_of(offsets), np.append(opinions[:, 0], 0)[offsets[:-1]], aspects[:, 0])
+    cuts = np.union1d(texts.passage_offsets, texts.is_stop.nonzero()[0] + 1)
+    ends = cuts.searchsorted(firsts, "right").clip(max=len(cuts) - 1)
+    sentences = Groups.of_ranges(cuts[ends - 1], cuts[ends])
+    parts = Groups.of_ranges(*aspects.T), Groups(words.members, words.offsets[offsets]), sentences
     return np.stack([part.means(vectors) for part in parts], axis=1)
 
 

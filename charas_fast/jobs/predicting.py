@@ -30,6 +30,7 @@ from charas_fast.inference.questions import Questions, TermSearch, search_for
 from charas_fast.jobs.first_pass import CheckedInput, InputSummary
 from charas_fast.jobs.output_rows import SOURCE_ROW, Row, RowMaker
 from charas_fast.jobs.resuming import JobFolder, JobRecord, ModelChoice, SavedParts, describe_job, list_changes
+from charas_fast.migrations import FIRST_GENERAL, is_first_job_format, is_general
 from charas_fast.storage import check_destination, drafting, is_among
 from charas_fast.topics.files import TopicsLike, read_topics
 
@@ -96,6 +97,9 @@ class PredictJob:
         _check_resumable(str(self._data), out)
         out_format, folder, search = format_of(out), JobFolder(out), self._search
         with folder.claim(), open_reader(self._data, self._options, "test") as rows:
+            earlier = folder.read_record()
+            if earlier and is_first_job_format(earlier) and is_general(self._model.path) and folder.count_parts():
+                self._model = self._model._replace(path=FIRST_GENERAL)
             record = describe_job(self._model, rows, {"aspects": search and search.terms, "topics": self._topics})
             if self._model.engine is None:
                 record = _on_earlier_engine(folder, record)

@@ -13,7 +13,7 @@ from charas_fast.checksums import check_weights, seal_weights
 from charas_fast.errors import InputError, first_line
 from charas_fast.model_files import hub_name
 from charas_fast.ready import shipment
-from charas_fast.ready.shipment import NAME, WEIGHTS, Manifest, broken_install, restore, sha256, shipped_file
+from charas_fast.ready.shipment import EARLIER, NAME, WEIGHTS, Manifest, broken_install, restore, sha256, shipped_file
 from charas_fast.storage import digest
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _FETCH_OPTIONS = ("cache_dir", "local_files_only", "token")
 
 def is_ready(source: object) -> bool:
     """Whether this names the ready model. A folder of that name wins, and a `Path` is never a name."""
-    return source == NAME and not Path(NAME).is_dir()
+    return source in (NAME, *EARLIER) and not Path(str(source)).is_dir()
 
 
 def resolve(source: str | os.PathLike[str], **hub_options: Any) -> str | os.PathLike[str]:
@@ -32,7 +32,17 @@ def resolve(source: str | os.PathLike[str], **hub_options: Any) -> str | os.Path
         if source == NAME and not Path(NAME, hub_options.get("subfolder", ""), "config.json").exists():
             raise InputError(f"the folder {NAME} holds no model, and hides the ready model; rename the folder")
         return hub_name(source) or source
-    return os.fspath(assembled(shipment.FOLDER, **hub_options))
+    return os.fspath(assembled(shipment.FOLDER, **hub_options) if source == NAME else _earlier(str(source)))
+
+
+def _earlier(name: str) -> Path:
+    """The package has room for one model, so an earlier release's is where that release assembled it."""
+    if (folder := cache_folder("ready") / EARLIER[name] / NAME).is_dir():
+        return folder
+    raise InputError(
+        f"{name} is the model of an earlier release, and the cache does not hold it. Copy {folder.parent.name} into "
+        f"{folder.parents[1]} from a machine that has it, or use {NAME} once with release {name.partition('@')[2]}"
+    )
 
 
 def assembled(packed: Path, **hub_options: Any) -> Path:

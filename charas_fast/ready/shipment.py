@@ -18,6 +18,7 @@ from charas_fast.errors import InputError, first_line
 
 NAME = "general"
 FOLDER = Path(__file__).with_name(NAME)
+EARLIER = {"general@0.1.0": "352f203affa4d4a3ce49cf04d1a72664"}  # each release's model, and its entry in the cache
 MANIFEST, WEIGHTS = "manifest.json", "model.safetensors"
 CODES, STEPS = ":codes", ":steps"
 

@@ -1,6 +1,6 @@
-"""What words mean, as vectors made from the encoder's input embeddings. No text goes through the encoder.
+"""What words mean, as vectors: from the encoder's input embeddings, and from a model that was taught topic vectors.
 
-They tell subjects apart better than the layers of a model trained for sentiment do.
+The embeddings tell subjects apart better than the layers of a model that was trained for sentiment alone.
 """
 
 import re
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from charas_fast.data.term_lists import fold
-from charas_fast.engines.protocol import Engine
-from charas_fast.text.arrays import Floats
+from charas_fast.engines.protocol import Engine, Pending
+from charas_fast.text.arrays import Floats, Groups, owners_of
 
 _WORD = re.compile(r"[^\W_]+(?:['\u2019-][^\W_]+)*")
 _WORD_STARTS = ("\u2581", "\u0120")  # SentencePiece's mark, and byte-level BPE's
@@ -83,6 +83,19 @@ class Meanings:
             (self._whole[part] for size in sizes for part in (word[:size], word[-size:]) if part in self._whole), None
         )
         return pieces if stem is None or stem in pieces else [*pieces, *[stem] * len(pieces)]
+
+
+def phrase_vectors(engine: Engine, phrases: Sequence[str]) -> Floats:
+    """Each phrase read as a text by itself, in the space of the rows' vectors: `[phrases, topic_size]`."""
+    engine, sums = engine.renewed(), np.zeros((len(phrases), engine.traits.topic_size), np.float32)
+    plans = engine.planner.plan_texts(phrases)
+    for rows in map(np.array, engine.cut(windows := plans.by_row(), engine.batch_size) if len(plans.rows) else ()):
+        texts = windows.take(rows).pack()
+        scores = engine.read(texts, with_vectors=True)
+        vectors: Any = (scores.wait() if isinstance(scores, Pending) else scores).vectors
+        words = Groups.of_ranges(*texts.passage_offsets[texts.row_passages[:, None] + (0, 1)].T)
+        np.add.at(sums, owners_of(plans.offsets)[rows], words.means(vectors))
+    return unit(sums)
 
 
 def unit(vectors: Floats) -> Floats:

@@ -118,8 +118,8 @@ def train(
         if resume and earlier is None:
             logger.info("There is no run to resume in %s, so one starts.", out)
         resumed = {} if earlier is None else earlier["settings"]
-        if start is None and resumed.get("start_from") is not None:
-            start = StartingModel.read(resumed["start_from"], folder.path)
+        if (begun := resumed.get("start_from")) and (start is None or begun.startswith(f"{start.name}@")):
+            start = StartingModel.read(begun, folder.path)
         chosen = (start.recipe if start else choose_recipe)(recipe, settings, resumed)
         _check_encoder(chosen.encoder, folder.path)
         options = ReadOptions(

@@ -86,10 +86,11 @@ def fit(
     make_repeatable(recipe.seed, accelerator.device)
     model = build(recipe, data)
     earlier = (folder.read_record() if resume else None) or {}
-    if recipe.start_from is not None:
-        record["start_sha256"] = _hash_of(model)
-        if resume and earlier.get("start_sha256") != record["start_sha256"]:
-            raise InputError(f"cannot resume the run in {folder.path}: {recipe.start_from} has changed since it began")
+    if recipe.start_from is not None or recipe.freeze_encoder:  # A checkpoint does not hold these weights.
+        record["start_sha256"] = now = _hash_of(model if recipe.start_from else model.encoder)
+        if earlier.get("start_sha256", now) != now:
+            start = recipe.start_from or recipe.encoder
+            raise InputError(f"cannot resume the run in {folder.path}: {start} has changed since it began")
     predates = earlier.get("predates", ())
     calibrate = calibrate and "calibration" not in predates
     usual_temperature = take_temperature_out(model) if calibrate else 1.0
@@ -178,7 +179,7 @@ class _Checkpoints:
         self._saved_at = time.monotonic()
 
 
-def _hash_of(model: CharAsCBert) -> str:
+def _hash_of(model: torch.nn.Module) -> str:
     digest = hashlib.sha256()
     for weights in model.parameters():
         digest.update(weights.detach().cpu().numpy().tobytes())

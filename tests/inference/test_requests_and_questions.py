@@ -111,8 +111,8 @@ def test_a_model_that_never_met_a_question_refuses_one(finding_model):
         predictor.predict([Example("The fan.", "fan", question=BAD)])
 
 
-def test_a_rows_vectors_are_the_means_over_its_aspect_and_over_its_opinions(predictor, folder):
-    text, model = "The soup is cold. More staff.", CharAsCBert.from_pretrained(folder)
+def test_a_rows_vectors_are_the_means_over_its_aspect_its_opinions_and_its_sentence(predictor, folder):
+    text, model = "The soup is cold. More staff!", CharAsCBert.from_pretrained(folder)
     ids = model.tokenizer(text, return_tensors="pt", return_offsets_mapping=True)
     places, weights = ids.pop("offset_mapping")[0], model.classifier.topic_map
     pieces = (model.encoder(**ids).last_hidden_state[0] @ weights[:, :-1].T + weights[:, -1]).detach()
@@ -121,7 +121,12 @@ def test_a_rows_vectors_are_the_means_over_its_aspect_and_over_its_opinions(pred
         start = text.index(word)
         return pieces[(start <= places[:, 0]) & (places[:, 0] < start + len(word)) & (places[:, 1] > 0)].mean(0)
 
-    expected = np.array([[vector("soup"), vector("cold")], [vector("staff"), vector("More")]])
+    sentences = [
+        sum(map(vector, own)) / len(own) for own in (["The", "soup", "is", "cold", "."], ["More", "staff", "!"])
+    ]
+    expected = np.array(
+        [[vector("soup"), vector("cold"), sentences[0]], [vector("staff"), vector("More"), sentences[1]]]
+    )
     pipeline, tolerance = (
         replace(predictor.pipeline, gives_vectors=True),
         0.5 if predictor.engine.name == "int8" else 1e-4,
@@ -132,11 +137,11 @@ def test_a_rows_vectors_are_the_means_over_its_aspect_and_over_its_opinions(pred
     assert next(predictor.pipeline.judge(texts_in_chunks([text], {}))).vectors is None
 
 
-def test_a_row_about_nothing_named_has_its_opinions_vector_alone(predictor):
+def test_a_row_about_nothing_named_has_no_vector_for_an_aspect(predictor):
     chunks = texts_in_chunks(["cold"], {}, ["how was the soup?"])
     (answers,) = replace(predictor.pipeline, gives_vectors=True).judge(chunks)
     assert answers.spans.tolist() == [[NOWHERE, NOWHERE]]
-    assert answers.vectors[0].any(1).tolist() == [False, True]
+    assert answers.vectors[0].any(1).tolist() == [False, True, True]
 
 
 def test_a_model_that_learns_on_gains_requests_and_keeps_what_it_found(tmp_path):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -14,7 +15,9 @@ from charas_fast.engines.int8.support import machine_problem
 from charas_fast.ready import resolve
 from charas_fast.ready.assembly import describe
 from charas_fast.ready.packing import pack
+from charas_fast.ready.shipment import EARLIER
 from tests.ready.hub import ENCODER, REVISION
+from tests.stand_ins import in_chunks_of
 
 pytestmark = pytest.mark.usefixtures("general")
 needs_int8 = pytest.mark.skipif(bool(machine_problem()), reason=str(machine_problem()))
@@ -150,3 +153,62 @@ def test_a_later_start_imports_neither_torch_nor_the_hub():
 
 def test_it_names_no_folder_of_whoever_trained_it(hub_encoder):
     assert str(hub_encoder) not in Path(resolve("general"), "config.json").read_text()
+
+
+@pytest.fixture
+def upgrade(trained, monkeypatch):
+    """The ready model becomes another, and the one so far is that of release 0.1.0."""
+
+    def to_other_weights():
+        monkeypatch.setitem(EARLIER, "general@0.1.0", Path(resolve("general")).parent.name)
+        size = sum(file.stat().st_size for file in Path("shipped").iterdir())
+        pack(trained, ENCODER, REVISION, "shipped", limit=size + 10_000)
+        assert resolve("general") != resolve("general@0.1.0")
+
+    return to_other_weights
+
+
+def test_an_earlier_model_that_the_cache_lacks_says_how_to_get_it():
+    with pytest.raises(InputError, match=r"does not hold it.*with release 0\.1\.0"):
+        Predictor.load("general@0.1.0")
+
+
+@pytest.mark.usefixtures("fresh_process")
+@pytest.mark.parametrize("is_first_release", [True, False])
+@pytest.mark.parametrize("how", [{"start_from": "general"}, {"freeze_encoder": True, "head_size": 20}])
+def test_a_stopped_run_never_goes_on_from_other_weights(sample, upgrade, monkeypatch, how, is_first_release):
+    def run(out, **more):
+        train(sample[:40], out, epochs=2, device="cpu", precision="fp32", **how, **more)
+        return json.loads(Path(out, "training.json").read_text())["losses"]
+
+    def stop(epoch, _):
+        if epoch["epoch"] == 2:
+            raise KeyboardInterrupt
+
+    whole = run("whole")
+    with monkeypatch.context() as patch:
+        patch.setattr("charas_fast.training.run._announce", stop)
+        with pytest.raises(KeyboardInterrupt):
+            run("stopped")
+    upgrade()
+    if not is_first_release:
+        with pytest.raises(InputError, match="general has changed"):
+            run("stopped", resume=True)
+        return
+    record = json.loads((file := Path("stopped/.unfinished/training.json")).read_text())
+    file.write_text(json.dumps({name: own for name, own in record.items() if name != "format_version"}))
+    assert run("stopped", resume=True) == pytest.approx(whole, rel=1e-6)
+
+
+def test_a_job_that_the_first_release_stopped_goes_on_with_its_model(command, upgrade, monkeypatch):
+    Path("texts.txt").write_text("".join(f"The fan {number} is loud\n" for number in range(6)))
+    in_chunks_of(monkeypatch, 2)
+    command("predict", "general", "texts.txt", "--out", "whole.jsonl")
+    with monkeypatch.context() as patch:
+        patch.setattr("charas_fast.jobs.resuming.JobFolder.seal", Mock(side_effect=KeyboardInterrupt))
+        command("predict", "general", "texts.txt", "--out", "stopped.jsonl")
+    (file,) = Path().glob(".stopped*/job.json")
+    file.write_text(json.dumps({k: v for k, v in json.loads(file.read_text()).items() if k != "format_version"}))
+    upgrade()
+    assert "Going on from" in command("predict", "general", "texts.txt", "--out", "stopped.jsonl").err
+    assert Path("stopped.jsonl").read_text() == Path("whole.jsonl").read_text()

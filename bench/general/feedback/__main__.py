@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.general.feedback.agreement import HOLDS, SECOND, agreement, sample
-from bench.general.feedback.choosing import choose
+from bench.general.feedback.choosing import choose, choose_by_hints
 from bench.general.feedback.sources import LABELLED, Place
 from bench.general.feedback.texts import (
+    LATER,
     Feedback,
     label_files,
     read_feedback,
@@ -27,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name, purpose in {
         "choose": "write real texts to be marked, and their places beside them",
         "store": "store the chosen texts' marks, once they are in the same file",
+        "choose-later": "likewise, by the hints alone",
+        "store-later": "store those texts' marks",
         "sample": "write the texts to be marked a second time",
         "store-second": "store the sample's marks",
     }.items():
@@ -34,13 +37,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     steps.add_parser("agreement", help="compare the two labellings")
     given = parser.parse_args(arguments)
     match given.step:
-        case "choose":
-            places = choose()
+        case "choose" | "choose-later":
+            labelled = (text.place for text in read_feedback("train") if text.place)
+            places = choose() if given.step == "choose" else choose_by_hints([*labelled])
             write_unmarked(given.file, map(real_text, places))
             given.file.with_suffix(".places.json").write_text(json.dumps(places))
-        case "store":
+        case "store" | "store-later":
             rows = json.loads(given.file.with_suffix(".places.json").read_text())
-            store(with_marks([real_text(Place(*row)) for row in rows], given.file), LABELLED)
+            store(
+                with_marks([real_text(Place(*row)) for row in rows], given.file),
+                LABELLED if given.step == "store" else LATER,
+            )
         case "sample":
             write_unmarked(given.file, sample(_all_texts()))
         case "store-second":
@@ -61,11 +68,14 @@ def _all_texts() -> list[Feedback]:
 
 def _print_counts() -> None:
     train, validation = read_feedback("train"), read_feedback("validation")
+    later = read_files(label_files(LATER))
     groups = {
         "real, for training": [text for text in train if text.place],
         "written, for training": [text for text in train if not text.place],
         "written, for validation": validation,
-        "all": train + validation,
+        "real, in `later/`": [text for text in later if text.place],
+        "written, in `later/`": [text for text in later if not text.place],
+        "all": train + validation + later,
     }
     columns = HOLDS | {
         "no opinion": lambda text: not any(mark.label for mark in text.marks),

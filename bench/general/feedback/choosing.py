@@ -9,6 +9,7 @@ from bench.corpora import TRAINING_DOMAINS, corpus_file
 from bench.general.feedback.sources import SOURCES, Place, content, is_tokenised, text_at
 from bench.general.passages import WISH
 from charas_fast import Prediction, Predictor
+from charas_fast.migrations import FIRST_GENERAL
 from charas_fast.text.sentences import split_sentences
 
 # How many texts to take from each file, by hint: the stars, the heading, the recommendation, or the words of a wish.
@@ -24,6 +25,8 @@ _LATER_QUOTAS = {
     "steam": {"negative": 250, "wish": 80, "none": 120},
     "roast": {"negative": 520, "wish": 110, "positive": 70},
 }
+_TEACHERS_QUOTAS = {"pros-and-cons": 5000, "product-sentences": 2500, "steam": 4000}
+_STARS_SHARES = {"4": 0.35, "5": 0.06}  # Those with fewer stars are all taken.
 _SURE = 0.7
 _MOST_WORDS = 50
 # What the marks use, entities, links, and what is left of tokenising where the typed form cannot be told.
@@ -34,7 +37,7 @@ Hinted = tuple[Place, str]
 
 
 def choose(seed: int = 0) -> list[Place]:
-    predictor, random = Predictor.load("general", engine="int8"), Random(seed)
+    predictor, random = Predictor.load(FIRST_GENERAL, engine="int8"), Random(seed)
     chosen, seen = [], set[str]()
     for kind in (kind for kind in SOURCES if kind.split("-")[0] != "roast"):
         pools = _pools(kind, random, seen)
@@ -53,6 +56,22 @@ def choose_by_hints(labelled: Sequence[Place], seed: int = 1) -> list[Place]:
         for hint, quota in _LATER_QUOTAS.get(kind.split("-")[0], {}).items():
             chosen += random.sample(pools[hint], min(len(pools[hint]), quota))
     return sorted(chosen)
+
+
+def for_the_teacher(labelled: Sequence[Place]) -> list[Place]:
+    """Texts that have no labels yet. Amazon's reviews are whole, and most of them are unhappy."""
+    random, seen = Random(2), {_letters(text_at(place)) for place in labelled}
+    chosen, openings = list[Place](), _labelled_openings()
+    for kind in SOURCES:
+        if kind.startswith("amazon"):
+            for line in re.finditer(r"^(\d) #### (.{20,600})$", content(kind), re.MULTILINE):
+                is_new = _opening(line[2]) not in openings and _letters(line[2]) not in seen
+                if is_new and random.random() < _STARS_SHARES.get(line[1], 1):
+                    chosen.append(Place(kind, *line.span(2)))
+        elif kind in _TEACHERS_QUOTAS:
+            pool = [place for places in _pools(kind, random, seen).values() for place in places]
+            chosen += random.sample(pool, min(len(pool), _TEACHERS_QUOTAS[kind]))
+    return chosen
 
 
 def _pools(kind: str, random: Random, seen: set[str]) -> dict[str, list[Place]]:
