@@ -206,9 +206,9 @@ def test_a_job_that_the_first_release_stopped_goes_on_with_its_model(command, up
     command("predict", "general", "texts.txt", "--out", "whole.jsonl")
     with monkeypatch.context() as patch:
         patch.setattr("charas_fast.jobs.resuming.JobFolder.seal", Mock(side_effect=KeyboardInterrupt))
-        command("predict", "general", "texts.txt", "--out", "stopped.jsonl")
+        command("predict", "general", "texts.txt", "--out", "stopped.jsonl", "--resume")
     (file,) = Path().glob(".stopped*/job.json")
     file.write_text(json.dumps({k: v for k, v in json.loads(file.read_text()).items() if k != "format_version"}))
     upgrade()
-    assert "Going on from" in command("predict", "general", "texts.txt", "--out", "stopped.jsonl").err
+    assert "Going on from" in command("predict", "general", "texts.txt", "--out", "stopped.jsonl", "--resume").err
     assert Path("stopped.jsonl").read_text() == Path("whole.jsonl").read_text()
