@@ -104,9 +104,12 @@ def test_the_split_shares_no_kind_and_loses_none(train):
 
 def test_real_labels_resolve_to_whole_words_and_are_stored_unchanged(train, tmp_path):
     real = [text for text in train if text.place]
-    assert {text.kind for text in real} == set(SOURCES)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CHARAS_FAST_DATA", str(shared_folder("data")))
+        later = read_files(LATER.glob("*.jsonl"))
+    assert {text.kind for text in real + later} == set(SOURCES)
     assert {text.marked.question for text in real} == {None, "Pros", "Cons"}
-    for text in real:
+    for text in real + later:
         assert parse(text.marked.line) == text.marked
         assert_marks_whole_words(text.marked)
     store(real, tmp_path)
