@@ -32,6 +32,7 @@ def report(
     workbook: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An .xlsx for the summary, the topics and every mention.")
     ] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The heading of the page.")] = None,
     topics: options.Topics = None,
     top: Annotated[int, typer.Option(min=1, help="Aspects on the page.")] = 20,
     by: Annotated[
@@ -84,6 +85,7 @@ def report(
     built = Report.build(
         None if data is None else partial(load_predictor, model, device, batch_size, precision, by_sentence, engine),
         source,
+        title=title,
         by=by,
         date=date,
         date_format=date_format,

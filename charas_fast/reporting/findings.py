@@ -1,7 +1,7 @@
 """What a report concludes: where complaints changed or differ by more than chance, and what each costs in stars."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from charas_fast.reporting.quotes import shorten
 from charas_fast.reporting.ranking_table import percent
+from charas_fast.reporting.shown_text import group_label
 from charas_fast.reporting.statistics import Share, beyond_noise, p_of_difference, regress
 from charas_fast.reporting.study import Study, Subject
 
@@ -26,6 +27,7 @@ class Comparison(NamedTuple):
     since: int | None
     share: Share
     other: Share
+    among_mentions: bool = False  # The shares are of the reviews that mention the subject.
 
     @property
     def is_worse(self) -> bool:
@@ -33,7 +35,7 @@ class Comparison(NamedTuple):
 
 
 def find(study: Study) -> tuple[list[Comparison], int]:
-    """The comparisons beyond noise, surest first, and how many were made."""
+    """The comparisons beyond noise, surest first but those among mentions last, and how many were made."""
     made = [
         one
         for subject in ([study.overall, *study.compared] if study.tally.scale.disliking else ())
@@ -41,8 +43,9 @@ def find(study: Study) -> tuple[list[Comparison], int]:
         if not (one.share.is_small or one.other.is_small) and one.share.hits + one.other.hits >= _FEWEST_COMPLAINTS
     ]
     found: dict[object, Comparison] = {}
-    for at in beyond_noise([p_of_difference(one.share, one.other) for one in made]):
-        one = made[at]  # One change may show from two starting points.
+    passed = [made[at] for at in beyond_noise([p_of_difference(one.share, one.other) for one in made])]
+    # One change may show from two starting points, and one difference among all reviews and among the mentions.
+    for one in sorted(passed, key=lambda one: one.among_mentions):
         found.setdefault((one.subject, one.group, one.since is None, one.is_worse), one)
     return list(found.values()), len(made)
 
@@ -50,15 +53,27 @@ def find(study: Study) -> tuple[list[Comparison], int]:
 def _comparisons(study: Study, subject: Subject) -> Iterator[Comparison]:
     groups = range(len(study.groups) - bool(study.pooled)) if len(study.groups) > 1 else range(0)
     if not study.groups_overlap:
-        whole = study.share(subject)
-        shares = {group: study.share(subject, group) for group in groups}
-        if len(study.groups) == 2:  # Each is the other's rest.
-            shares = dict([max(shares.items(), key=lambda pair: pair[1].value)])
-        yield from (Comparison(subject, group, None, share, whole.without(share)) for group, share in shares.items())
+        yield from _between_groups(subject, groups, study.share, len(study.groups))
+        if subject is not study.overall and subject.mentioning[None, None] < study.tally.read:
+            compared = _between_groups(subject, groups, study.share_of_mentioning, len(study.groups))
+            yield from (one._replace(among_mentions=True) for one in compared)
     for group in (None, *groups):
-        series = [study.share(subject, group, period) for period in range(len(study.periods))]
-        for since in _starts([share.total for share in series]):
-            yield Comparison(subject, group, since, _pooled(series[since:]), _pooled(series[:since]))
+        yield from _changes(study, subject, group)
+
+
+def _between_groups(
+    subject: Subject, groups: range, share_of: Callable[[Subject, int | None], Share], all_groups: int
+) -> Iterator[Comparison]:
+    whole, shares = share_of(subject, None), {group: share_of(subject, group) for group in groups}
+    if all_groups == 2:  # Each is the other's rest.
+        shares = dict([max(shares.items(), key=lambda pair: pair[1].hits / (pair[1].total or 1))])
+    return (Comparison(subject, group, None, share, whole.without(share)) for group, share in shares.items())
+
+
+def _changes(study: Study, subject: Subject, group: int | None = None) -> Iterator[Comparison]:
+    series = [study.share(subject, group, period) for period in range(len(study.periods))]
+    for since in _starts([share.total for share in series]):
+        yield Comparison(subject, group, since, _pooled(series[since:]), _pooled(series[:since]))
 
 
 def _starts(reviews: Sequence[int]) -> list[int]:
@@ -75,10 +90,13 @@ def describe(study: Study, one: Comparison) -> str:
     """As a sentence."""
     about = "overall" if one.subject is study.overall else f"about {shorten(one.subject.name, 60)}"
     share, other = (percent(*share) for share in (one.share, one.other))
+    group = "" if one.group is None else group_label(study.tally.axes.by or "", study.groups[one.group])
+    group = f"“{group}”" if ": " in group else group
     if one.since is None:
         gap = f"{'more' if one.is_worse else 'fewer'} complaints {about}"
-        return f"{study.groups[one.group or 0]} has {gap}: {share} of its reviews, against {other} of the others."
-    within = "" if one.group is None else f" for {study.groups[one.group]}"
+        whose = "its reviews that mention it" if one.among_mentions else "its reviews"
+        return f"{group} has {gap}: {share} of {whose}, against {other} of the others."
+    within = group and f" for {group}"
     when = f"{'in' if one.since == len(study.periods) - 1 else 'from'} {study.periods[one.since]}"
     change = f"{'rose' if one.is_worse else 'fell'}{within}"
     return f"Complaints {about} {change}: {share} of reviews {when}, against {other} before."

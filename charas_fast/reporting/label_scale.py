@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from charas_fast.data.example import fold_label
 from charas_fast.data.labels import is_number, rating
 
-COMPLAINTS, PRAISE = "Complaints", "Praise"
+COMPLAINTS, PRAISE, REQUESTS = "Complaints", "Praise", "Requests"
 
 _POLARITIES = {"positive": 2, "neutral": 0, "negative": -2}
 _GRADES = {"very positive": 2, "positive": 1, "neutral": 0, "negative": -1, "very negative": -2}

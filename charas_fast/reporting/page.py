@@ -1,44 +1,36 @@
-"""A study as one HTML page, which fetches nothing and can be read without its script, and the mentions it carries."""
+"""A study as one HTML page, which fetches nothing and can be read without its script."""
 
 import base64
 import hashlib
 import json
 import math
-import random
-import re
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from charas_fast import __version__
-from charas_fast.data.term_lists import fold
 from charas_fast.reporting import statistics
-from charas_fast.reporting.findings import FEWEST_RATED, describe, find, star_costs
-from charas_fast.reporting.label_scale import Scale
-from charas_fast.reporting.mentions import Mention
+from charas_fast.reporting.findings import FEWEST_RATED
+from charas_fast.reporting.label_scale import COMPLAINTS, PRAISE, REQUESTS
+from charas_fast.reporting.overview import Overview
+from charas_fast.reporting.page_data import all_groups, page_data, sample_size
 from charas_fast.reporting.quotes import shorten
 from charas_fast.reporting.ranking_table import percent
-from charas_fast.reporting.study import Study, Subject
-from charas_fast.reporting.tally import Review
-from charas_fast.terminal import defuse
+from charas_fast.reporting.shown_text import as_typed, column_name, inline, month_name
+from charas_fast.reporting.statistics import Share
+from charas_fast.reporting.study import Study
 
-_EXTREMES_SHOWN = 3
 _TONE_COLOURS = {2: "best", 1: "good", 0: "middle", -1: "bad", -2: "worst"}
 _OTHER_COLOURS = 6  # other-0 and so on in page.css
-
-# About what a page of 5 MB holds.
-MOST_MENTIONS, _MOST_CHARACTERS = 12_000, 2_000_000
-_LONGEST_REVIEW, _LONGEST_NAME = 5_000, 200
+_VAGUE = 10  # A share of fewer reviews may be anything, so it sets no chart's scale and is on no trend line.
 
 
 def render(study: Study, names: Mapping[str, str]) -> str:
-    """`names` has those of the source, the model, the table and the workbook; the second and the last may be empty."""
+    """`names` has the title, and those of the source, the model, the table and the workbook. Some may be empty."""
     tally, scale = study.tally, study.tally.scale
     environment = Environment(
         loader=FunctionLoader(_asset),
@@ -49,35 +41,45 @@ def render(study: Study, names: Mapping[str, str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number="{:,}".format, percent=percent, shorten=shorten, reason_key=reason_key, digest=_digest
+        number="{:,}".format,
+        percent=percent,
+        shorten=shorten,
+        digest=_digest,
+        as_typed=lambda text: escape(as_typed(text)),
+        month_name=month_name,
+        column_name=column_name,
     )
     others = [label for label in scale.labels if label not in scale.tones]
     colours = {label: f"other-{at % _OTHER_COLOURS}" for at, label in enumerate(others)}
     colours |= {label: _TONE_COLOURS[tone] for label, tone in scale.tones.items()}
+    side_colours = {side: colours[labels[0]] for side, labels in scale.sides.items()}
+    side_colours |= {COMPLAINTS: "worst", PRAISE: "best", REQUESTS: "asked"}
     listed = [study.topics, [*study.aspects, study.unnamed]]
+    keys = {subject: f"{subject.kind}-{at}" for some in listed for at, subject in enumerate(some, 1)}
+    groups = {name: at for at, name in enumerate(all_groups(study))}
     environment.globals.update(
         study=study,
         tally=tally,
         scale=scale,
+        overview=Overview(study),
         colours=colours,
-        keys={subject: f"{subject.kind}-{at}" for some in listed for at, subject in enumerate(some, 1)},
-        extremes=partial(_extremes, scale=scale),
-        ceiling=partial(_ceiling, study),
+        side_colours=side_colours,
+        keys=keys | {study.elsewhere: "topic-0"},
+        groups=groups,
+        ceiling=_ceiling,
+        fewest={"tested": statistics.SMALL, "rated": FEWEST_RATED, "drawn": _VAGUE},
+        COMPLAINTS=COMPLAINTS,
+        PRAISE=PRAISE,
+        REQUESTS=REQUESTS,
     )
-    data = page_data(study) | {"colours": [colours[label] for label in scale.labels]}
-    found, comparisons = find(study)
+    data = page_data(study) | {"colours": [side_colours[side] for side in study.reasons.sides]}
     return environment.get_template("page.html").render(
         style=Markup(_asset("page.css")),
         script=Markup(_asset("page.js")),
         data=htmlsafe_json_dumps(data, partial(json.dumps, ensure_ascii=False, separators=(",", ":"))),
-        sampled=sample_size(study),
+        sampled=sample_size(tally),
         names={**names, "version": __version__},
-        overall=study.overall.splits[None, None] - tally.unnamed.counts,
-        findings=[(one, describe(study, one)) for one in found],
-        comparisons=comparisons,
         untested=sum(reviews < statistics.SMALL for reviews in tally.reviews.values()) if study.groups else 0,
-        costs=star_costs(study),
-        fewest={"tested": statistics.SMALL, "rated": FEWEST_RATED},
     )
 
 
@@ -91,65 +93,10 @@ def _digest(text: str) -> Markup:
 
 def _as_text(value: object) -> object:
     """Escaping stops markup, but not the characters that hide or reorder text."""
-    is_plain = isinstance(value, str) and not isinstance(value, Markup)
-    return defuse(re.sub(r"\s+", " ", str(value))) if is_plain else value
+    return inline(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _extremes(counts: Mapping[str, Counter[str]], sign: int, scale: Scale) -> list[str]:
-    """The names whose likes most outnumber their dislikes; with a sign of -1, the reverse."""
-    leads = {name: sign * scale.balance(split) for name, split in counts.items()}
-    leading = (name for name in leads if leads[name] > 0)
-    return sorted(leading, key=lambda name: (-leads[name], counts[name].total()))[:_EXTREMES_SHOWN]
-
-
-def _ceiling(study: Study, subject: Subject) -> float:
-    """The end of a subject's axes, in tenths. It has room for every share, and all intervals but the vaguest."""
-    cells = [*((at, None) for at in range(len(study.groups))), *((None, at) for at in range(len(study.periods)))]
-    shares = [share for cell in cells if (share := study.share(subject, *cell)).total]
-    return (
-        math.ceil(10 * max([0.1, *(share.value if share.total < 10 else share.interval[1] for share in shares)])) / 10
-    )
-
-
-def sample_size(study: Study) -> int:
-    tally = study.tally
-    excess = max(1, tally.mentions / MOST_MENTIONS, tally.characters / _MOST_CHARACTERS)
-    return min(tally.read, max(1, int(tally.read / excess)))
-
-
-def reason_key(words: str) -> str:
-    return _shown(fold(words))
-
-
-def page_data(study: Study) -> dict[str, Any]:
-    """A mention names its label, topic, aspect, group and period by their places in these lists, or by -1."""
-    tally = study.tally
-    chosen = set(random.Random(0).sample(range(tally.read), sample_size(study)))
-    topics = {subject.name: at for at, subject in enumerate(study.topics)}
-    aspects = {subject.name: at for at, subject in enumerate([*study.aspects, study.unnamed])}
-
-    def listed(review: Review, group: str, mention: Mention) -> list[Any]:
-        name, quote = study.name_of(mention), mention.quote(review.text)
-        return [
-            tally.scale.labels.index(mention.label),
-            topics.get(mention.topic or "", -1),
-            aspects.setdefault(name, len(aspects)),
-            *study.cell_of(review, group),
-            _shown(group) if study.groups else "",  # its own name, though it be pooled
-            mention.line,
-            round(mention.confidence, 3),
-            list(map(reason_key, mention.opinion_words(review.text))),
-            [[role[:1], defuse(text.replace("\t", " ").replace("\r", " "))] for role, text in quote.pieces],
-        ]
-
-    reviews = [
-        [_shown(review.text, _LONGEST_REVIEW), review.stars, [listed(review, *pair) for pair in review.mentions()]]
-        for at, review in enumerate(tally.log)
-        if at in chosen
-    ]
-    names = {"labels": tally.scale.labels, "topics": topics, "aspects": aspects, "groups": study.groups}
-    return {"reviews": reviews, "periods": study.periods} | {key: list(map(_shown, own)) for key, own in names.items()}
-
-
-def _shown(text: str, longest: int = _LONGEST_NAME) -> str:
-    return defuse(shorten(" ".join(text.split()), longest))
+def _ceiling(shares: Iterable[Share]) -> float:
+    """The end of a chart's axis, in tenths. It has room for every share, and all intervals but the vaguest."""
+    ends = (share.value if share.total < _VAGUE else share.interval[1] for share in shares if share.total)
+    return math.ceil(10 * max([0.1, *ends])) / 10

@@ -1,6 +1,7 @@
-"""Excerpts of reviews, and the few that tell the most."""
+"""Excerpts of reviews, and which of them are typical."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,8 +10,10 @@ Span = tuple[int, int]
 
 LONGEST = 220  # characters
 _FEWEST_WORDS = 5  # "Great food!" tells no more than the chart does
-_KEPT = 4
+_FREE_WORDS = 5
+_HEDGES = {"although", "but", "however", "though"}  # "Slow but adequate" is no typical complaint
 _ALIKE = 0.7  # the share of two quotes' words that both have
+_MARKUP = re.compile(r"[<[]/?\w+ ?/?[]>]|://")
 _WORD = re.compile(r"\w+")
 
 
@@ -20,13 +23,7 @@ class Quote(NamedTuple):
     text: str
     aspect: Span
     opinions: tuple[Span, ...]
-    is_readable: bool  # whole, and long enough to tell something
-    line: int
-    confidence: float
-
-    @property
-    def merit(self) -> tuple[bool, bool, float]:
-        return self.is_readable, bool(self.opinions), self.confidence
+    is_readable: bool  # whole, plain, and long enough to tell something
 
     @property
     def pieces(self) -> list[tuple[str, str]]:
@@ -38,14 +35,16 @@ class Quote(NamedTuple):
             for start, end in pairwise(cuts)
         ]
 
+    @property
+    def words(self) -> set[str]:
+        return set(_WORD.findall(self.text.casefold()))
+
     def is_like(self, other: "Quote") -> bool:
-        own, others = (set(_WORD.findall(quote.text.casefold())) for quote in (self, other))
+        own, others = self.words, other.words
         return len(own & others) >= _ALIKE * len(own | others)
 
 
-def excerpt(
-    text: str, sentence: Span, aspect: Span, line: int, confidence: float, opinions: Iterable[Span] = ()
-) -> Quote:
+def excerpt(text: str, sentence: Span, aspect: Span, opinions: Iterable[Span] = ()) -> Quote:
     """The sentence around the aspect. A long one loses whole words from its ends, and an ellipsis shows where."""
     (first, last), (start, end) = sentence, aspect
     marked = shorten(text[start:end], LONGEST // 2)
@@ -66,27 +65,22 @@ def excerpt(
     spans = tuple(span for span in ((moved(one), moved(other)) for one, other in opinions) if span[0] < span[1])
     is_cut = left + len(marked) + right < last - first
     shown = lead + before + marked + after + tail
-    is_readable = not is_cut and len(shown.split(maxsplit=_FEWEST_WORDS)) >= _FEWEST_WORDS
-    return Quote(shown, (opening, moved(end)), spans, is_readable, line, confidence)
+    is_readable = not (is_cut or _MARKUP.search(shown)) and len(shown.split(maxsplit=_FEWEST_WORDS)) >= _FEWEST_WORDS
+    return Quote(shown, (opening, moved(end)), spans, is_readable)
 
 
 def shorten(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def may_enter(best: Sequence[Quote], confidence: float, *, has_opinions: bool) -> bool:
-    """Whether `offer` could keep such a quote. Most cannot be kept, and need not be cut from their review."""
-    if len(best) < _KEPT:
-        return True
-    last = best[-1]
-    return (has_opinions, confidence) > (bool(last.opinions), last.confidence) or not last.is_readable
+def most_typical(quotes: Sequence[Quote], confidences: Sequence[float]) -> list[int]:
+    """Their places, best first: the readable ones whose words the others use most, and whose labels are surest."""
+    words = [quote.words for quote in quotes]
+    uses = Counter(word for own in words for word in own)
 
+    def merit(at: int) -> tuple[bool, float]:
+        # A quote is not marked down for its first words, or the barest would always win.
+        shared = sum(uses[word] for word in words[at]) / (len(words[at]) + _FREE_WORDS)
+        return quotes[at].is_readable, shared * confidences[at] / (2 if words[at] & _HEDGES else 1)
 
-def offer(best: list[Quote], quote: Quote) -> None:
-    """Keep `best` the few quotes of most merit, best first, no two alike. Of equals, the earlier stays."""
-    if len(best) == _KEPT and quote.merit <= best[-1].merit:
-        return
-    alike = [kept for kept in best if kept.is_like(quote)]
-    if all(kept.merit < quote.merit for kept in alike):
-        distinct = [kept for kept in best if kept not in alike]
-        best[:] = sorted([*distinct, quote], key=lambda kept: kept.merit, reverse=True)[:_KEPT]
+    return sorted(range(len(quotes)), key=merit, reverse=True)

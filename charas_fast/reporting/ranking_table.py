@@ -10,7 +10,7 @@ from rich.text import Text
 
 from charas_fast.reporting.groups import in_order
 from charas_fast.reporting.quotes import shorten
-from charas_fast.reporting.tally import Aspect, Tally
+from charas_fast.reporting.tally import Aspect, Tally, by_complaints
 from charas_fast.terminal import defuse
 
 ALL = "(all)"
@@ -27,9 +27,12 @@ def ranking_table(
     figures = ["mentions", *(defuse(f"{figure}_{label}") for figure in ("mentions", "share") for label in labels)]
     places = {group: place for place, group in enumerate(in_order(tally.reviews))}
 
-    def cells(counts: Counter[str]) -> dict[str, Any]:
+    complaining = ["reviews_complaining"] * bool(tally.scale.disliking)
+
+    def cells(aspect: Aspect, group: str | None, counts: Counter[str]) -> dict[str, Any]:
         shares = [round(counts[label] / counts.total(), 4) if counts else None for label in labels]
-        return dict(zip(figures, [counts.total(), *(counts[label] for label in labels), *shares], strict=True))
+        own = dict(zip(figures, [counts.total(), *(counts[label] for label in labels), *shares], strict=True))
+        return own | dict.fromkeys(complaining, aspect.complaints[group])
 
     def rows() -> Iterator[dict[str, Any]]:
         for rank, aspect in [
@@ -37,17 +40,18 @@ def ranking_table(
             *[(None, tally.unnamed)] * (is_aspects and bool(tally.unnamed.counts)),
         ]:
             row = {"rank": rank, kind: defuse(aspect.name)}
-            yield row | {"group": ALL, "includes": defuse(", ".join(aspect.other_spellings))} | cells(aspect.counts)
+            includes = defuse(", ".join(aspect.other_spellings))
+            yield row | {"group": ALL, "includes": includes} | cells(aspect, None, aspect.counts)
             for group, counts in (
                 sorted(aspect.groups.items(), key=lambda pair: places[pair[0]]) if tally.axes.by else ()
             ):
-                yield row | {"group": f'"{ALL}"' if group == ALL else defuse(group)} | cells(counts)
+                yield row | {"group": f'"{ALL}"' if group == ALL else defuse(group)} | cells(aspect, group, counts)
 
-    return rows(), ["rank", kind, *["group"] * bool(tally.axes.by), *figures, *["includes"] * is_aspects]
+    return rows(), ["rank", kind, *["group"] * bool(tally.axes.by), *figures, *["includes"] * is_aspects, *complaining]
 
 
 def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[str]:
-    """The totals, the topics, the first `top` aspects, and the opinions about nothing named."""
+    """The totals; the topics and `top` aspects, most complained of first; and the opinions about nothing named."""
     totals = (
         f"Reviews read: {tally.read:,}. With no aspect: {tally.without_aspect:,}. "
         f"Rows blank or unreadable: {tally.gaps.unread:,}. Mentions: {sum(aspect.mentions for aspect in aspects):,}."
@@ -55,8 +59,9 @@ def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[st
     if set_aside := tally.gaps.set_aside:
         totals += "".join(f" {kind[0].upper()}{kind[1:]}, set aside: {count:,}." for kind, count in set_aside.items())
     labels, topics = tally.scale.labels, tally.topic_ranking()
-    lines = [totals, *([*_printed("topic", topics, labels), ""] if topics else ())]
-    lines += [*_printed("aspect", aspects[:top], labels), *[f"and {len(aspects) - top:,} more"] * (len(aspects) > top)]
+    lines = [totals, *([*_printed("topic", by_complaints(topics), tally), ""] if topics else ())]
+    lines += _printed("aspect", by_complaints(aspects)[:top], tally)
+    lines += [f"and {len(aspects) - top:,} more"] * (len(aspects) > top)
     if counts := tally.unnamed.counts:
         split = ", ".join(f"{percent(counts[label], counts.total())} {_cell(label)}" for label in labels)
         lines.append(f"Opinions about nothing named: {counts.total():,} ({split}).")
@@ -69,13 +74,19 @@ def percent(count: int, total: int) -> str:
     return {"0%": "<1%", "100%": ">99%"}.get(rounded, rounded) if 0 < count < total else rounded
 
 
-def _printed(kind: str, aspects: Sequence[Aspect], labels: Sequence[str]) -> list[str]:
-    table = Table(kind, box=None, pad_edge=False)
-    for heading in ("mentions", *labels):
+def _printed(kind: str, aspects: Sequence[Aspect], tally: Tally) -> list[str]:
+    table, labels, has_complaints = (
+        Table(kind, box=None, pad_edge=False),
+        tally.scale.labels,
+        bool(tally.scale.disliking),
+    )
+    for heading in (*["reviews that complain"] * has_complaints, "mentions", *labels):
         table.add_column(_cell(heading), justify="right")
     for aspect in aspects:
+        count = aspect.complaints[None]
+        complaining = f"{count:,} {f'({percent(count, tally.read)})':>6}" if count else "-"
         shares = (percent(aspect.counts[label], aspect.mentions) if aspect.counts else "-" for label in labels)
-        table.add_row(_cell(aspect.name), f"{aspect.mentions:,}", *shares)
+        table.add_row(_cell(aspect.name), *[complaining] * has_complaints, f"{aspect.mentions:,}", *shares)
     console = Console(width=10_000, color_system=None)  # wide enough never to cut a number short
     with console.capture() as capture:
         console.print(table)

@@ -73,6 +73,7 @@ class Report:
         predictor: Predictor | Callable[[], Predictor] | None,
         data: str | os.PathLike[str] | Iterable[str | Example],
         *,
+        title: str | None = None,
         by: str | None = None,
         date: str | None = None,
         date_format: str | None = None,
@@ -95,6 +96,7 @@ class Report:
             predictor: the model; or a function that loads it, which is called once the data has passed its checks.
                 With None, `data` is a file that `predict` wrote, and its answers are counted as they are.
             data: a file, "-" for standard input, a named set, or a list of texts or examples.
+            title: the heading of the page and the workbook.
             by: a column of the file whose values are compared. Dates go by month.
             date: a column of dates, for the trend.
             date_format: how the dates are written, in the codes of `strptime`, such as "%y/%m/%d".
@@ -118,6 +120,8 @@ class Report:
         if not isinstance(synonyms, str | os.PathLike | None):
             advice = "write them there a line each, as in `price: cost, bill`"
             raise InputError(f"{argument('synonyms')} names a file, not {quote(synonyms)}; {advice}")
+        if not isinstance(title, str | None):
+            raise InputError(f"{argument('title')} must be a string, not {quote(title)}")
         for name, given in (("topics", topics), ("aspects", aspects)):
             if predictor is None and given is not None:
                 raise InputError(f"{argument(name)} needs a model; name one, or give {argument(name)} to `predict`")
@@ -158,7 +162,8 @@ class Report:
             logger.info(message, argument("topics"))
         inputs = [source for source in (data, synonyms, topics) if isinstance(source, str | os.PathLike)]
         source = rows.source.name if name_of(data) == "-" else Path(name_of(data)).name
-        return cls(tally, ranking, {"source": source, "model": Path(model).name or model}, inputs, proposal)
+        names = {"title": (title or "").strip(), "source": source, "model": Path(model).name or model}
+        return cls(tally, ranking, names, inputs, proposal)
 
     def rows(self) -> list[dict[str, Any]]:
         """The whole table: a row an aspect, most mentioned first, and with `by` a row for each of its groups."""
@@ -169,7 +174,7 @@ class Report:
         return _filled(*ranking_table(self._tally, self._tally.topic_ranking(), "topic"))
 
     def summary(self, top: int = 10) -> str:
-        """The totals, the topics and the first `top` aspects, as plain text."""
+        """The totals, the topics and the `top` aspects that most reviews complain of, as plain text."""
         kept = defuse(self._tally.axes.kept)
         return "\n".join([*[kept] * bool(kept), *terminal_lines(self._tally, self._ranking, _checked_top(top))])
 

@@ -1,17 +1,17 @@
-"""A second pass over the reviews, once aspects are merged: the reasons, quotes and complaints of what is shown."""
+"""A second pass over the reviews, once aspects are merged: the reasons and complaints of what is shown."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from charas_fast.data.term_lists import fold
 from charas_fast.reporting.groups import BLANK, fitting_period, foremost, in_order, period_of, spanned
 from charas_fast.reporting.mentions import Mention
-from charas_fast.reporting.quotes import Quote, may_enter, offer
+from charas_fast.reporting.reasons import Reasons
 from charas_fast.reporting.statistics import Share, wilson
-from charas_fast.reporting.tally import Aspect, Review, Tally
+from charas_fast.reporting.tally import Aspect, Review, Tally, by_complaints
 
 GROUPS_SHOWN = 12
+MOST_VALUED = 5  # subjects that the page shows for their praise
 
 Cell = tuple[int | None, int | None]  # the places of a group and a period; None is all of them
 
@@ -24,22 +24,13 @@ class Subject:
     aspect: Aspect
     splits: defaultdict[Cell, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # mentions by label
     complaints: Counter[Cell] = field(default_factory=Counter)  # reviews with a dislike, each once
-    reasons: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by side
-    quotes: defaultdict[str, list[Quote]] = field(default_factory=lambda: defaultdict(list))  # by side
+    mentioning: Counter[Cell] = field(default_factory=Counter)  # reviews
     members: Counter[str] = field(default_factory=Counter)  # a topic's aspects
     squares: int = 0  # of each review's number of mentions
 
     @property
     def name(self) -> str:
         return self.aspect.name
-
-    def hear(self, side: str, mention: Mention, text: str) -> None:
-        """Count the mention's reasons, each once, and keep its quote if that is among the best."""
-        reasons, quotes = self.reasons[side], self.quotes[side]
-        for words in dict.fromkeys(map(fold, mention.opinion_words(text))):
-            reasons[words] += 1
-        if may_enter(quotes, mention.confidence, has_opinions=bool(mention.opinions)):
-            offer(quotes, mention.quote(text))
 
     def interval(self, label: str) -> tuple[float, float]:
         """For a label's share of the mentions, as wide as if those of one review always agreed."""
@@ -48,13 +39,15 @@ class Subject:
 
 
 class Study:
-    """The topics and the first `top` aspects. The topics are `compared` if there are any, and else those aspects."""
+    """The topics and `top` aspects, most complained of first. The topics are `compared`, or else those aspects."""
 
     def __init__(self, tally: Tally, ranking: Sequence[Aspect], top: int) -> None:
         self.tally, self.ranking = tally, ranking
-        self.topics = [Subject("topic", topic) for topic in tally.topic_ranking()]
-        self.aspects = [Subject("aspect", aspect) for aspect in ranking[:top]]
+        self.topics = [Subject("topic", topic) for topic in by_complaints(tally.topic_ranking())]
+        self.aspects = [Subject("aspect", aspect) for aspect in _shown_aspects(tally, ranking, top)]
         self.unnamed, self.overall = Subject("aspect", tally.unnamed), Subject("all", Aspect("(all)"))
+        self.elsewhere = Subject("topic", Aspect("(no topic)"))
+        self.reasons = Reasons(tally.scale)
         self.compared = self.topics or self.aspects
         self.period = tally.axes.period or fitting_period(tally.months)
         self.periods = spanned(tally.months, self.period)
@@ -70,8 +63,8 @@ class Study:
         self._topics = {subject.name: subject for subject in self.topics}
         self._aspects = {subject.name: subject for subject in self.aspects}
         self._compared_places = {subject: at for at, subject in enumerate(self.compared)}
-        for review in tally.log:
-            self._add(review)
+        for number, review in enumerate(tally.log):
+            self._add(number, review)
         for subject in (*self.topics, *self.aspects, self.unnamed, self.overall):
             for cell, split in list(subject.splits.items()):
                 for margin in _with_margins(cell) - {cell}:
@@ -81,6 +74,16 @@ class Study:
         """Of the reviews in this group and period, those that complain of the subject."""
         return Share(subject.complaints[group, period], self.reviews[group, period])
 
+    def share_of_mentioning(self, subject: Subject, group: int | None = None) -> Share:
+        """Of the group's reviews that mention the subject, those that complain of it."""
+        return Share(subject.complaints[group, None], subject.mentioning[group, None])
+
+    def subjects_of(self, mention: Mention) -> list[Subject]:
+        """`overall`, and its aspect and its topic if those are shown."""
+        own = self.unnamed if mention.aspect is None else self._aspects.get(self._names[mention.aspect])
+        topic = self._topics.get(mention.topic or "", self.elsewhere) if self.topics else None
+        return [*filter(None, (self.overall, own, topic))]
+
     def name_of(self, mention: Mention) -> str:
         """The aspect that it is counted under."""
         return self.unnamed.name if mention.aspect is None else self._names[mention.aspect]
@@ -89,29 +92,29 @@ class Study:
         """A place is -1 where there is no such group or period."""
         return self._group_places.get(group, -1), self._period_places.get(review.month, -1)
 
-    def _add(self, review: Review) -> None:
-        sides, disliking = self.tally.scale.side_of, self.tally.scale.disliking
+    def _add(self, number: int, review: Review) -> None:
+        disliking = self.tally.scale.disliking
         cells: set[Cell] = set()
         complaints: defaultdict[Subject, set[Cell]] = defaultdict(set)
-        mentioned: defaultdict[Subject, int] = defaultdict(int)
+        mentioned: defaultdict[Subject, list[int]] = defaultdict(list)  # each mention's group
         for group, mentions in review.groups.items():
             cell = self.cell_of(review, group)
             cells |= (margins := _with_margins(cell))
             for mention in mentions:
-                name, label = self.name_of(mention), mention.label
-                own = self.unnamed if mention.aspect is None else self._aspects.get(name)
+                name, label, subjects = self.name_of(mention), mention.label, self.subjects_of(mention)
                 if topic := self._topics.get(mention.topic or ""):
                     topic.members[name] += 1
-                for subject in filter(None, (own, topic, self.overall)):
+                self.reasons.hear(subjects, (number, *cell), mention, name, review.text)
+                for subject in subjects:
                     subject.splits[cell][label] += 1
+                    mentioned[subject].append(cell[0])
                     if label in disliking:
                         complaints[subject] |= margins
-                    if subject is not self.overall:
-                        mentioned[subject] += 1
-                        subject.hear(sides[label], mention, review.text)
         self.reviews.update(cells)
-        for subject, count in mentioned.items():
-            subject.squares += count**2
+        for subject, groups in mentioned.items():
+            subject.squares += len(groups) ** 2
+            for place in {None, *groups}:
+                subject.mentioning[place, None] += 1
         for subject, held in complaints.items():
             subject.complaints.update(held)
         if review.stars is not None:
@@ -123,6 +126,14 @@ class Study:
 
 def _with_margins(cell: Cell) -> set[Cell]:
     return {cell, (cell[0], None), (None, cell[1]), (None, None)}
+
+
+def _shown_aspects(tally: Tally, ranking: Sequence[Aspect], top: int) -> list[Aspect]:
+    """The most complained of, which make room for a few of the most praised."""
+    praised = sorted(ranking, key=lambda aspect: -tally.scale.likes(aspect.counts))[: min(MOST_VALUED, top // 4)]
+    ranked, kept = by_complaints(ranking), set(map(id, praised))
+    kept |= set([id(aspect) for aspect in ranked[:top] if id(aspect) not in kept][: top - len(kept)])
+    return [aspect for aspect in ranked if id(aspect) in kept]
 
 
 def _shown_groups(tally: Tally) -> tuple[list[str], int, dict[str, int]]:

@@ -1,7 +1,8 @@
 """Counts mentions as they stream by, in memory that grows only with the distinct aspects and groups."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from charas_fast.spool import Spool
 from charas_fast.topics.aspect_spellings import SAMPLE, has_english_plurals, merge
 
 _LINES_KEPT = 5
+_GAP = re.compile(r"(?<=[a-z])[ -](?=[a-z]{2})")
 
 
 class Review(NamedTuple):
@@ -62,6 +64,7 @@ class Aspect:
     spellings: Counter[str] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)  # by label
     grouped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by group and label
+    complaints: Counter[str | None] = field(default_factory=Counter)  # reviews, by group; None is all of them
 
     @property
     def mentions(self) -> int:
@@ -97,6 +100,18 @@ class Aspect:
         self.grouped.update(other.grouped)
 
 
+def by_complaints(aspects: Iterable[Aspect]) -> list[Aspect]:
+    """Those that most reviews complain of come first, however many others praise them."""
+    return sorted(aspects, key=lambda aspect: -aspect.complaints[None])
+
+
+def _count_complaints(complaints: Iterable[tuple[str, Aspect]], reviews: int = 1) -> None:
+    """`complaints` has the group and the subject of each dislike in one review, or in several that are alike."""
+    each = {(key, id(aspect)): aspect for group, aspect in complaints for key in (group, None)}
+    for (group, _), aspect in each.items():
+        aspect.complaints[group] += reviews
+
+
 class Tally:
     """The reviews so far: their counts, and in `log`, on disk, themselves."""
 
@@ -110,21 +125,33 @@ class Tally:
         self._sample: list[str] = []
         self._topics = {name: Aspect(name) for name in topics}
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
+        # The groups and terms that a review complains of. They wait until plurals are merged, so that it counts once.
+        self._disliked: Counter[frozenset[tuple[str, str]]] = Counter()
 
     def add_review(self, review: Review) -> None:
-        named = 0
+        named, terms, others = 0, [], []
         for group, mentions in review.groups.items():
             for mention in mentions:
-                aspect = self.unnamed
+                aspect, is_dislike = self.unnamed, mention.label in self.scale.disliking
                 if mention.aspect is not None:
-                    aspect = self._aspects[fold(mention.aspect)]
+                    aspect = self._aspects[term := fold(mention.aspect)]
                     aspect.spellings[mention.aspect] += 1
                     named += 1
+                    if is_dislike:
+                        terms.append((group, term))
+                elif is_dislike:
+                    others.append((group, aspect))
                 aspect.add(group, mention.label)
                 if mention.topic is not None:
-                    self._topics[mention.topic].add(group, mention.label)
+                    (topic := self._topics[mention.topic]).add(group, mention.label)
+                    if is_dislike:
+                        others.append((group, topic))
             self.mentions += len(mentions)
             self.reviews[group] += 1
+        if terms:
+            self._disliked[frozenset(terms)] += 1
+        if others:
+            _count_complaints(others)
         self.log.append(review)
         if self.read < SAMPLE:
             self._sample.append(review.text[:1000])
@@ -139,9 +166,15 @@ class Tally:
         """The aspects, most mentioned first. Plurals fold only now, since their singular may come last."""
         merged: defaultdict[str, Aspect] = defaultdict(Aspect)
         spellings = {term: aspect.commonest_spelling for term, aspect in self._aspects.items()}
-        for term, into in merge(spellings, synonyms, plurals=has_english_plurals(self._sample)).items():
-            merged[into].absorb(self._aspects[term])
         names = {fold(term): name for term, name in synonyms.items()}
+        into = merge(spellings, synonyms, plurals=has_english_plurals(self._sample))
+        closed = {_GAP.sub("", term): term for term in sorted(into.values(), key=lambda term: (term in names, term))}
+        # `leg room` is `legroom`.
+        into = {term: own if own in names else closed[_GAP.sub("", own)] for term, own in into.items()}
+        for term, own in into.items():
+            merged[own].absorb(self._aspects[term])
+        for disliked, reviews in self._disliked.items():
+            _count_complaints(((group, merged[into[term]]) for group, term in disliked), reviews)
         for term, aspect in merged.items():
             aspect.name = names.get(term) or aspect.commonest_spelling
         return sorted(merged.values(), key=lambda aspect: (-aspect.mentions, fold(aspect.name)))

@@ -125,10 +125,10 @@ def test_report(command, model):
     assert [row[:4] for row in openpyxl.load_workbook("out.xlsx").active.values][3:] == [
         (None, "(nothing named)", group, count) for group, count in (("(all)", 2), ("B", 1), ("A", 1))
     ]
-    named, unnamed = Path("report.html").read_text(encoding="utf-8").split("Opinions about nothing named")
+    named, unnamed = Path("report.html").read_text(encoding="utf-8").split("<h3>general remarks")
     assert "The <mark>zip</mark> is blue. It <em>broke</em>" in named
     assert "&lt;x&gt;<em>too small</em>&lt;/x&gt;" in unnamed
-    assert 'data-reason="too small">2<' in unnamed
+    assert re.search(r"<bdi>too small</bdi>.*?>2<", unnamed)
 
 
 def test_a_report_of_nothing_but_unnamed_opinions(model):

@@ -32,7 +32,7 @@ def test_terms_synonyms_and_groups(command, saved_model):
     assert "Reviews read: 4. With no aspect: 1. Rows blank or unreadable: 2. Mentions: 4." in done.out, done.err
     assert [(row["group"], row["mentions"]) for row in table()] == [("(all)", "4"), ("b", "2"), ("a", "2")]
     page = Path("report.html").read_text(encoding="utf-8")
-    assert re.search(r'"auto">The [^\n]*<mark>(Prices|bill)</mark>.*\n.*line 2<', page)
+    assert re.search(r'"auto">The [^\n]*<mark>(Prices|bill)</mark>.*\n.*<bdi>a</bdi>', page)
     assert "6, 7." in page
 
 

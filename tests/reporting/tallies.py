@@ -29,9 +29,17 @@ def tally_of(lines, labels=LABELS, groups=None, by="product", months=None, stars
     return tally
 
 
+def tally_of_texts(texts, groups=None):
+    """Reviews in which nothing was found."""
+    tally = Tally(LABELS, Axes("product" if groups else None), Gaps())
+    for at, text in enumerate(texts):
+        tally.add_review(Review(text, {groups[at] if groups else "": []}))
+    return tally
+
+
 def study_of(tally, top=20):
     return Study(tally, tally.ranking({}), top)
 
 
 def page_of(tally, top=20, name="reviews.csv"):
-    return render(study_of(tally, top), dict.fromkeys(["source", "model", "table", "workbook"], name))
+    return render(study_of(tally, top), dict.fromkeys(["title", "source", "model", "table", "workbook"], name))

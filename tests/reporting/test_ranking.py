@@ -12,7 +12,7 @@ from charas_fast.data.example import fold_label
 from charas_fast.data.writers.output_files import write_table
 from charas_fast.errors import InputError
 from charas_fast.reporting.label_scale import Scale
-from charas_fast.reporting.quotes import excerpt, offer
+from charas_fast.reporting.quotes import excerpt
 from charas_fast.reporting.ranking_table import percent, ranking_table, terminal_lines
 from charas_fast.topics.aspect_spellings import has_english_plurals, read_synonyms, widen
 from tests.reporting.tallies import page_of, review, study_of, tally_of
@@ -51,6 +51,15 @@ def test_a_plural_joins_its_singular_under_the_commonest_spelling(pair):
 )
 def test_what_only_looks_plural_stays_apart(pair):
     assert ranked(pair.split("/")) == dict.fromkeys(pair.split("/"), 1)
+
+
+def test_a_compound_is_one_aspect_however_it_is_parted():
+    assert ranked(["leg room", "legroom", "Leg-room", "legroom", "vitamin a", "vitamina"]) == {
+        "legroom": 4,
+        "vitamin a": 1,
+        "vitamina": 1,
+    }
+    assert ranked(["leg room", "legroom"], {"leg room": "space", "space": "space"}) == {"space": 1, "legroom": 1}
 
 
 def test_synonyms(tmp_path):
@@ -100,7 +109,7 @@ def test_a_bad_synonym_names_its_line(line, tmp_path):
 def test_a_cut_is_visible_and_between_words(left, right):
     text = "word " * left + "fan" + " word" * right
     opinions = [(5 * left - 5, 5 * left - 1)] * bool(left) + [(len(text) - 4, len(text))] * bool(right)
-    quote = excerpt(text, (0, len(text)), (5 * left, 5 * left + 3), 1, 0.5, opinions)
+    quote = excerpt(text, (0, len(text)), (5 * left, 5 * left + 3), opinions)
     before, after = quote.text.split("fan")
     marked = [("opinion", "word")] * bool(left) + [("aspect", "fan")] + [("opinion", "word")] * after.endswith("word")
     assert ([piece for piece in quote.pieces if piece[0]], quote.is_readable) == (marked, 20 < len(text) <= 220)
@@ -109,14 +118,6 @@ def test_a_cut_is_visible_and_between_words(left, right):
     assert set(quote.text.split()) <= {"word", "fan", "…"}
     assert before.startswith("…") == (before.count("word") < left)
     assert after.endswith("…") == (after.count("word") < right)
-
-
-def test_quotes_are_readable_confident_and_distinct():
-    texts = {"fan ok": 1, "fan is far too loud": 0.7, "Fan is far too LOUD!": 0.9, "fan hums all night long": 0.8}
-    best = []
-    for text, confidence in texts.items():
-        offer(best, excerpt(text, (0, len(text)), (0, 3), 1, confidence))
-    assert [quote.text for quote in best] == ["Fan is far too LOUD!", "fan hums all night long", "fan ok"]
 
 
 def test_memory_does_not_grow_with_reviews():
@@ -159,40 +160,14 @@ def test_shares():
 def test_other_label_sets(labels, liking, disliking):
     assert (Scale(labels).liking, Scale(labels).disliking) == (liking, disliking)
     page = page_of(tally_of([review("fan", label) for label in labels], [*map(fold_label, labels)]))
-    assert ("Most liked" in page) == bool(liking)
-
-
-def test_the_page_names_extremes_quotes_both_sides_and_counts_the_rest():
-    lines = [review("fan", "negative", f"a{n} b{n} c{n}") for n in range(9)] + [review("fan"), review("screen")]
-    page = page_of(tally_of(lines), top=1)
-    assert re.findall(r"<strong><bdi>(\w+)", page) == ["screen", "fan"]
-    assert re.findall(r">(Complaints|Praise|line \d+)<", page) == [
-        "Complaints",
-        "line 1",
-        "line 2",
-        "line 3",
-        "Praise",
-        "line 10",
-    ]
-    assert "has 1 more" in page
-
-
-def test_reasons_are_counted_under_merged_aspects_and_topics():
-    lines = [
-        review(aspect, "negative", f"is {why}") for aspect, why in [("fan", "Loud"), ("fans", "loud"), ("lid", "weak")]
-    ]
-    study = study_of(
-        tally_of([*lines, review("fan", rest="is loud")], topics=dict.fromkeys(["fan", "fans", "lid"], "body"))
-    )
-    assert study.aspects[0].reasons == {"Complaints": {"loud": 2}, "Praise": {"loud": 1}}
-    assert study.topics[0].reasons["Complaints"] == {"loud": 2, "weak": 1}
-    assert study.topics[0].members == {"fan": 3, "lid": 1}
+    assert ("What people value" in page) == bool(liking)
 
 
 def test_many_months_are_pooled_on_the_page_and_whole_in_the_table(tmp_path):
     months = [f"{year}-{month:02}" for year in (2024, 2025) for month in range(1, 13)]
     tally = tally_of([review("fan")] * 25, groups=["(blank)", *reversed(months)])
-    shown = re.findall(r'"name"><bdi>(.*?)</bdi></span>\s*<span class="count"><.*?>(\d+)', page_of(tally))
+    chart = page_of(tally).partition('<table class="dots">')[2].partition("</table>")[0]
+    shown = re.findall(r'"name"><bdi>(.*?)</bdi>.*?>of (\d+)<', chart, re.S)
     assert shown == [*((name, "1") for name in [*months[12:], "(blank)"]), ("12 others", "12")]
     write_table(*ranking_table(tally, tally.ranking({})), path := tmp_path / "t.csv")
     assert [row["group"] for row in csv.DictReader(path.read_text().splitlines())] == ["(all)", *months, "(blank)"]

@@ -3,15 +3,13 @@
 import json
 import pickle
 from pathlib import Path
-from random import Random
 
 import openpyxl
 import pytest
 
 from charas_fast import InputError, Predictor, Report
 from charas_fast.data.writers.output_files import write_table
-from charas_fast.reporting.mentions import Mention
-from charas_fast.reporting.quotes import offer
+from charas_fast.reporting.overview import Overview
 from tests import tiny
 from tests.reporting.tallies import study_of
 
@@ -56,15 +54,15 @@ def test_the_workbook_has_every_mention_as_text(command):
     rows += [answer("#N/A", "ok\x1b", "positive", None, shop="b", day="2025-04-01", stars="")]
     flags = "--by shop --date day --period quarter --stars stars --workbook r.xlsx"
     done = command("report", saved(*rows), *flags.split())
-    assert done.out.splitlines()[2].split() == ["noise", "70", "0%", "100%"], done.err
+    assert done.out.splitlines()[2].split() == ["noise", "70", "(99%)", "70", "0%", "100%"], done.err
     book = openpyxl.load_workbook("r.xlsx")
-    assert book.sheetnames == ["Summary", "Topics", "Aspects", "Reasons", "Complaints", "Stars", "Mentions"]
+    assert " ".join(book.sheetnames) == "Summary Fix first Topics Aspects Reasons Complaints Stars Mentions"
     assert {cell.data_type for sheet in book for row in sheet for cell in row if isinstance(cell.value, str)} == {"s"}
     _, first, *_, last = book["Mentions"].values
-    assert first == (1, 1, "=A1", "2025-02", 4, "noise", "fan", "negative", 0.5, "=1+1", "fan is =1+1")
-    assert last == (71, 71, "b", "2025-04", None, None, "#N/A", "positive", 0.5, "ok\\u001b", "#N/A is ok\\u001b")
-    assert ("topic", "noise", "Complaints", "=1+1", 70) in book["Reasons"].values
-    assert ("topic", "noise", "=A1", "2025-Q1", 70, 70, 1, 0.948, 1, False) in book["Complaints"].values
+    assert first[:-2] == (1, 1, "=A1", "2025-02", 4, "noise", "fan", "negative", 0.5, "=1+1", "fan is =1+1")
+    assert last[:-2] == (71, 71, "b", "2025-04", None, None, "#N/A", "positive", 0.5, "ok\\u001b", "#N/A is ok\\u001b")
+    assert ("topic", "noise", "Complaints", "fan: =1+1", 70) in book["Reasons"].values
+    assert ("topic", "noise", "=A1", "2025-Q1", 70, 70, 1, 0.948, 1, False, None, None) in book["Complaints"].values
 
 
 def test_dates_as_groups_follow_the_period_and_are_never_pooled():
@@ -79,7 +77,7 @@ def test_dates_as_groups_follow_the_period_and_are_never_pooled():
 
 def test_a_report_can_be_pickled():
     pickle.loads(pickle.dumps(Report.build(None, saved(*[answer()] * 200)))).save()
-    assert ">200</span></b>" in Path("report.html").read_text(encoding="utf-8")
+    assert ">200 reviews</span>" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_unread_stars_and_dates_are_told(caplog):
@@ -176,25 +174,8 @@ def test_an_odd_row_is_counted_or_named_and_spoils_no_other():
         except InputError as error:
             assert "a.jsonl, line 2: " in str(error), odd  # noqa: PT017
         else:
-            assert study_of(report._tally).aspects[0].quotes
+            assert Overview(study_of(report._tally)).blamed
             assert {("lid", 1), ("zip", 1)} <= {(row["aspect"], row["mentions"]) for row in report.rows()}, odd
-
-
-def test_only_quotes_that_may_be_shown_are_cut_and_they_are_the_best(monkeypatch):
-    random, words = Random(0), tiny.sample_texts()
-    rows = [answer(opinion=" ".join(random.choice(words).split()[: random.randint(1, 9)])) for _ in range(300)]
-    for row in rows:
-        row["probabilities"] = {"negative": round(random.random(), 2)}
-        row["opinions"] *= random.random() < 0.5
-    tally = Report.build(None, saved(*rows))._tally
-    best = []
-    for review in tally.log:
-        for _, mention in review.mentions():
-            offer(best, mention.quote(review.text))
-    cut, quote = [], Mention.quote
-    monkeypatch.setattr(Mention, "quote", lambda self, text: cut.append(self) or quote(self, text))
-    assert study_of(tally).aspects[0].quotes["Complaints"] == best
-    assert len(cut) < len(rows) / 3
 
 
 def test_groups_too_small_to_test_are_not_passed_off_as_alike():
@@ -208,4 +189,4 @@ def test_a_topic_with_no_mention_has_no_shares(finding_model):
     report.save()
     assert {share for name, share in report.topic_rows()[0].items() if name.startswith("share_")} == {None}
     assert "%" not in report.summary()
-    assert "Topics, in their words" not in Path("report.html").read_text(encoding="utf-8")
+    assert "in detail" not in Path("report.html").read_text(encoding="utf-8")

@@ -68,6 +68,6 @@ def fill_file(
 
 
 def write_sheets(sheets: Mapping[str, Iterable[Sequence[Any]]], path: Path, widths: Mapping[str, int]) -> None:
-    """A workbook of tables, each with its header first. `widths` has those of some columns, by their names."""
+    """A workbook of tables, each with its header first, and filters. `widths` has those of some columns, by name."""
     with drafting(path) as draft:
-        write_workbook(sheets, draft, widths)
+        write_workbook(sheets, draft, widths, has_filters=True)

@@ -114,6 +114,11 @@ class Book:
             cell.number_format = re.sub(r"\d", "0", f"{held.copy_abs() % 1:f}")
         return cell
 
+    def add_filter(self, sheet: Any, rows: int, columns: int) -> None:
+        from openpyxl.utils import get_column_letter
+
+        sheet.auto_filter.ref = f"A1:{get_column_letter(columns)}{rows}"
+
     def finish(self) -> None:
         from openpyxl.packaging.relationship import RelationshipList
         from openpyxl.writer.excel import ExcelWriter
@@ -133,7 +138,9 @@ def new_book(file: Path) -> Iterator[Book]:
         book.finish()
 
 
-def write_workbook(tables: Mapping[str, Iterable[Sequence[Any]]], file: Path, widths: Mapping[str, int]) -> None:
+def write_workbook(
+    tables: Mapping[str, Iterable[Sequence[Any]]], file: Path, widths: Mapping[str, int], *, has_filters: bool = False
+) -> None:
     """Each table has its header first. `widths` has those of some columns, by their names.
 
     Nothing overflows, since the rows may have taken hours: a full sheet is followed by another with the same header,
@@ -154,8 +161,12 @@ def write_workbook(tables: Mapping[str, Iterable[Sequence[Any]]], file: Path, wi
         ahead: list[Sequence[Any]] = []
         for own_title in sheet_titles(title):
             with book.sheet(own_title, own_widths) as sheet:
+                count = 0
                 for values in islice(chain([names], ahead, rows), limits.SHEET_ROWS):
                     sheet.append([value if value is None else book.cell(sheet, held(value)) for value in values])
+                    count += 1
+                if has_filters:
+                    book.add_filter(sheet, count, len(names))
             if not (ahead := [*islice(rows, 1)]):
                 return
 
