@@ -79,6 +79,7 @@ def current_run(saved: Mapping[str, Any]) -> dict[str, Any]:
         settings |= {name: FIRST_GENERAL for name in ("start_from", "encoder") if is_general(settings.get(name))}
     first_with = {"calibration": "fusion", "epoch_margin": "fusion", "languages": "language"}
     predates = [feature for feature, setting in first_with.items() if setting not in settings]
+    predates += ["questions"] * ("format_version" not in saved)  # and requests: their columns were ordinary ones
     return {**saved, "settings": current_settings(settings), "predates": predates}
 
 

@@ -21,7 +21,7 @@ from charas_fast.data.tables.json_lines import entries
 from charas_fast.data.tables.json_objects import Entry
 from charas_fast.data.writers.arrow_columns import ColumnTypes, batches_of
 from charas_fast.errors import InputError, first_line
-from charas_fast.inference.annotation import checked_cells
+from charas_fast.inference.annotation import checked_cells, names_column
 from charas_fast.inference.predictor import Predictor
 from charas_fast.inference.questions import FIELDS, split_terms
 from charas_fast.topics.files import TopicsLike, read_topics
@@ -34,7 +34,7 @@ _FILE_ROWS = 100_000
 _MOST_CORES_A_GPU = 8
 _NO_CORE = {"num_cpus": 0}  # for reading and writing: the workers may hold them all, and the job would wait for ever
 _JSON_LINES = {".jsonl", ".ndjson", ".json"}
-_FAULT, _SOUND_TEXT = "\0fault", "\0text"  # columns that only a worker sees
+_FAULT, _GIVEN_TEXT = "\0fault", "\0text"  # columns that only a worker sees
 _WITHOUT_GPU = {"engine": "torch", "device": "cpu", "precision": "fp32"}
 
 
@@ -51,6 +51,7 @@ def annotate_on_ray(
     by_sentence: bool | None = None,
     topics: TopicsLike | None = None,
     aspects: str | Iterable[str] | None = None,
+    question: str | None = None,
     **options: Any,
 ) -> None:
     """Run `Predictor.annotate` on the cluster that `ray.init` has joined. Every node must see the three paths.
@@ -67,12 +68,15 @@ def annotate_on_ray(
         by_sentence: as for `Predictor.load`.
         topics: as for `Predictor.annotate`.
         aspects: as for `Predictor.annotate`.
+        question: what all the texts answer, or the name of a column of questions, as for `Predictor.annotate`.
         options: its other arguments, such as `text="review"`.
     """
     if device not in ("cpu", "cuda"):
         raise InputError(f'{argument("device")} is "cpu" or "cuda", not {quote(device)}; Ray gives each worker its GPU')
     if workers is not None and (type(workers) is not int or workers < 1):
         raise InputError(f"{argument('workers')} must be a whole number from 1 up, not {quote(workers)}")
+    if not isinstance(question, str | None):
+        raise InputError(f"{argument('question')} takes one question or a column's name, not {quote(question)}")
     (source_system, source), (target_system, target) = _located(data), _located(out)
     files = _input_files(source_system, source)
     if _files(target_system, target):
@@ -87,7 +91,7 @@ def annotate_on_ray(
     # Workers have another current folder.
     model = Path(model).absolute() if Path(model).is_dir() else model
     topics = None if topics is None else read_topics(topics)
-    options["aspects"] = None if aspects is None else split_terms(aspects)
+    options |= {"aspects": None if aspects is None else split_terms(aspects), "question": question}
     loading: dict[str, Any] = {"engine": engine, "device": device, "precision": precision}
     loading |= {"batch_size": batch_size, "by_sentence": by_sentence}
 
@@ -149,11 +153,12 @@ def _annotate(predictor: Predictor, block: pa.Table, options: dict[str, Any]) ->
     """A line of JSON that was skipped is not judged, and has its fault for a note."""
     if _FAULT not in block.schema.names:
         return predictor.annotate(block, **options)
-    texts = compute.if_else(block[_FAULT].is_null(), block[options.get("text", "text")], None)
-    options = options | {"text": _SOUND_TEXT}
-    answers = predictor.annotate(block.append_column(_SOUND_TEXT, texts), **options)
+    at = block.schema.get_field_index(options.get("text", "text"))  # Its name stays, since that may be the question.
+    sound = block.set_column(at, block.field(at), compute.if_else(block[_FAULT].is_null(), block[at], None))
+    answers = predictor.annotate(sound.append_column(_GIVEN_TEXT, block[at]), **options)
+    answers = answers.set_column(at, answers.field(at), answers[_GIVEN_TEXT])
     notes = compute.coalesce(answers[_FAULT], answers["note"])
-    return answers.drop_columns([_FAULT, _SOUND_TEXT, "note"]).append_column("note", notes)
+    return answers.drop_columns([_FAULT, _GIVEN_TEXT, "note"]).append_column("note", notes)
 
 
 def _read(ray: Any, system: Any, files: list[str], workers: int, options: dict[str, Any]) -> Any:
@@ -276,6 +281,8 @@ def _first_pass(rows: Any, name: object, options: dict[str, Any]) -> pa.Schema:
 def _survey(block: pa.Table, options: dict[str, Any]) -> pa.Table:
     named = {"text": "text"} | options
     columns, fault = {field: named[field] for field in FIELDS if named.get(field) in block.schema.names}, ""
+    if names_column(options.get("question"), block.schema.names, named["text"]):
+        columns["question"] = options["question"]
     if "text" in columns and not options.get("skip_bad_rows"):
         try:
             checked_cells(block, columns, skip_bad_rows=False)

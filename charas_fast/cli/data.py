@@ -68,12 +68,14 @@ class _Summary:
         self.reader = reader
         self.filled: Counter[str] = Counter()  # how many examples have each field
         self.labels: Counter[str] = Counter()
+        self.requests = 0
         self.first: list[Example] = []
 
     def add(self, example: Example) -> None:
         self.filled.update(name for name, value in vars(example).items() if value is not None)
         if example.label is not None:
             self.labels[str(example.label)] += 1
+        self.requests += bool(example.request)
         self.first += [example][: _EXAMPLES_SHOWN - len(self.first)]
 
     def show(self) -> None:
@@ -97,6 +99,10 @@ class _Summary:
         aspects, pairs = self.filled["aspect"], self.filled["text_pair"]
         kinds = {"with an aspect": aspects, "with a second text": pairs, "of a text alone": total - aspects - pairs}
         yield f"Examples: {total} (" + ", ".join(f"{count} {kind}" for kind, count in kinds.items() if count) + ")"
+        if asked := self.filled["question"]:
+            yield f"With a question: {asked}"
+        if marked := self.filled["request"]:
+            yield f"Requests: {self.requests}; marked as none: {marked - self.requests}; blank: {total - marked}"
         yield "Labels:"
         counts = self.labels.most_common(_NAMES_SHOWN)
         rest = self.labels.total() - sum(count for _, count in counts)
@@ -110,5 +116,7 @@ class _Summary:
             yield (
                 f"  {quote(example.text)}"
                 + (f", {quote(second)}{place}" if second else "")
+                + (f", in answer to {quote(example.question)}" if example.question else "")
                 + f": {example.label or '(no label)'}"
+                + ", a request" * bool(example.request)
             )

@@ -15,6 +15,7 @@ from charas_fast.jobs import evaluating
 def evaluate(
     model: options.Model,
     data: Annotated[str, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} (its test part).")],
+    question: options.Question = None,
     topics: options.Topics = None,
     as_json: options.AsJson = False,
     columns: options.Columns = None,
@@ -35,7 +36,9 @@ def evaluate(
     Where the data has categories, it scores topics too: those of --topics, or else the categories' entities.
     """
     how = ReadOptions(
-        **options.read_options(columns, label_map, sheet, keep_conflict, layout, encoding), skip_bad_rows=skip_bad_rows
+        **options.read_options(columns, label_map, sheet, keep_conflict, layout, encoding),
+        skip_bad_rows=skip_bad_rows,
+        question=question,
     )
     load = partial(load_predictor, model, device, batch_size, precision, by_sentence, engine)
     scores = evaluating.evaluate(model, load, data, how, topics)

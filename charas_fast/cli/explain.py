@@ -1,6 +1,6 @@
 """`charas-fast explain`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -22,6 +22,7 @@ _STRONGEST = 5
 def explain(
     model: options.Model,
     text: Annotated[list[str], typer.Option(help='A text, such as "The [B-ASP]fan[E-ASP] is loud". May be repeated.')],
+    question: Annotated[str, typer.Option(metavar="TEXT", help="What the texts answer.", show_default=False)] = "",
     constructions: Annotated[int, typer.Option(min=0, help="How many of the constructions found to list.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print every word's figure and match as JSON.")] = False,
     by_sentence: options.BySentence = None,
@@ -29,7 +30,7 @@ def explain(
     device: options.Device = None,
 ) -> None:
     """Colour each word by its contribution to the label, and list the constructions found."""
-    texts = [parse_marked(line) for line in text]
+    texts = [[replace(own, question=question.strip() or None) for own in parse_marked(line)] for line in text]
     predictor = load_predictor(model, device, by_sentence=by_sentence, engine=engine)
     for found in (found for examples in texts for found in explain_aspects(predictor, examples)):
         if as_json:
@@ -38,6 +39,8 @@ def explain(
             answer = {name: value for name, value in asdict(found.prediction).items() if name != "note"}
             if answer.pop("opinions") is not None:
                 answer["opinions"] = [opinion._asdict() for opinion in found.prediction.opinions or ()]
+            known = {"request": answer.pop("is_request"), "question": answer.pop("question")}
+            answer |= {name: value for name, value in known.items() if value is not None}
             write_lines([to_json({**answer, "words": words, "constructions": matches})])
         else:
             _show(found, constructions)
@@ -47,7 +50,9 @@ def explain(
 def _show(found: Explanation, most: int) -> None:
     console, answer = Console(highlight=False, soft_wrap=True), found.prediction
     subject = f"{answer.aspect or NOTHING_NAMED}: " if answer.aspect or answer.opinions else ""
-    verdict = f"{subject}{answer.label} ({max(answer.probabilities.values()):.0%})"
+    verdict = f"{subject}{answer.label} ({max(answer.probabilities.values()):.0%})" + ", a request" * bool(
+        answer.is_request
+    )
     reason = because_of(opinion.text for opinion in answer.opinions or ())
     console.print(Text(defuse(f"{verdict} {reason}".rstrip()), "bold"))
     console.print(_coloured(found))

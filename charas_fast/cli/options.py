@@ -42,6 +42,13 @@ Topics = Annotated[
         help="Topics to put the aspects under: their names, or a file of lines such as 'food: buffet, soup'.",
     ),
 ]
+Question = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TEXT",
+        help="What the texts answer, as 'What could be better?'. By default their column's heading; '' is none.",
+    ),
+]
 Tagger = Annotated[Literal["lexicon", "perceptron", "none"], typer.Option(help="perceptron needs NLTK's download.")]
 SkipBadRows = Annotated[bool, typer.Option("--skip-bad-rows", help="List rows that cannot be read, and go on.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")]

@@ -77,6 +77,8 @@ def show_scores(title: str, scores: "Scores") -> None:
     if scores.triplet_f1 is not None:
         paired = f"pair F1 {scores.pair_f1:.1%}, triplet F1 {scores.triplet_f1:.1%}"
         print(f"Opinions found: opinion F1 {scores.opinion_f1:.1%}, {paired}")
+    if scores.request_f1 is not None:
+        print(f"Requests: F1 {scores.request_f1:.1%}")
     kinds = {"accuracy": scores.topic_accuracy, "for opinions about nothing named": scores.unnamed_topic_accuracy}
     if placed := ", ".join(f"{kind} {share:.1%}" for kind, share in kinds.items() if share is not None):
         print(f"Topics: {placed}")

@@ -27,6 +27,7 @@ def predict(
     aspects: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Terms to look for in each text that has no aspect.")
     ] = None,
+    question: options.Question = None,
     topics: options.Topics = None,
     out: options.OutRows = None,
     as_json: Annotated[
@@ -64,7 +65,9 @@ def predict(
     typed = [replace(example, label=None) for line in text or () for example in parse_marked(line)]
     source = "-" if data is None else data
     how = ReadOptions(
-        **options.read_options(columns, sheet=sheet, layout=layout, encoding=encoding), skip_bad_rows=skip_bad_rows
+        **options.read_options(columns, sheet=sheet, layout=layout, encoding=encoding),
+        skip_bad_rows=skip_bad_rows,
+        question=question,
     )
     choice = ModelChoice(model, device, batch_size, precision, by_sentence, engine)
     terms = None if aspects is None else ",".join(aspects)

@@ -14,9 +14,15 @@ _WIDEST = 30  # A longer aspect does not push the others' labels aside.
 
 def readable_lines(rows: Iterable[Mapping[str, Any]], own: Container[str]) -> Iterator[str]:
     """From `predict`'s JSON rows. A key such as `topic` is the input's, unless it is among `own`."""
-    for at, (texts, group) in enumerate(groupby(rows, key=lambda row: (row["text"], row.get("text_pair")))):
+
+    def texts_of(row: Mapping[str, Any]) -> tuple[Any, ...]:
+        return row.get("question") if "question" in own else None, row["text"], row.get("text_pair")
+
+    for at, ((question, *texts), group) in enumerate(groupby(rows, texts_of)):
         if at:
             yield ""
+        if question:
+            yield f"[{one_line(question)}]"
         yield " | ".join(one_line(text) for text in texts if text is not None).strip() or "(blank)"
         cells = [_cells(row, own) for row in group]
         widths = [min(max(cell_len(row[column]) for row in cells), _WIDEST) for column in (0, 1, 2)]

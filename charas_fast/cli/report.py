@@ -33,6 +33,7 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="An .xlsx for the summary, the topics and every mention.")
     ] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The heading of the page.")] = None,
+    question: options.Question = None,
     topics: options.Topics = None,
     top: Annotated[int, typer.Option(min=1, help="Aspects on the page.")] = 20,
     by: Annotated[
@@ -93,6 +94,7 @@ def report(
         stars=stars,
         stars_scale=stars_scale,
         where=where,
+        question=question,
         topics=topics,
         aspects=None if aspects is None else ",".join(aspects),
         synonyms=synonyms,

@@ -12,7 +12,7 @@ from charas_fast.cli import options
 from charas_fast.cli.loading import load_predictor
 from charas_fast.cli.output import write_lines
 from charas_fast.data.file_options import ReadOptions
-from charas_fast.data.writers.correction_sheet import CHECKED
+from charas_fast.data.tables.columns import CHECKED
 from charas_fast.engines.int8.form import is_form
 from charas_fast.jobs.reviewing import write_review
 from charas_fast.terminal import defuse
@@ -23,6 +23,7 @@ def review(
     data: Annotated[str, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} (its test part).")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .xlsx to write.")],
     reviews: Annotated[int, typer.Option(min=1, help="How many reviews to write.")] = 100,
+    question: options.Question = None,
     topics: options.Topics = None,
     overwrite: options.Overwrite = False,
     columns: options.Columns = None,
@@ -40,7 +41,9 @@ def review(
         partial(load_predictor, model, device, batch_size, precision, engine=engine),
         data,
         ReadOptions(
-            **options.read_options(columns, sheet=sheet, layout=layout, encoding=encoding), skip_bad_rows=skip_bad_rows
+            **options.read_options(columns, sheet=sheet, layout=layout, encoding=encoding),
+            skip_bad_rows=skip_bad_rows,
+            question=question,
         ),
         out,
         reviews=reviews,

@@ -16,7 +16,7 @@ from charas_fast.training import job
 from charas_fast.training.recipe import Recipe
 from charas_fast.training.starting_model import QUICK
 
-_COMPARED = HEADLINE | {"span_label_f1": "span and label F1", "triplet_f1": "triplet F1"}
+_COMPARED = HEADLINE | {"span_label_f1": "span and label F1", "triplet_f1": "triplet F1", "request_f1": "request F1"}
 _FEW_EXAMPLES = 300
 
 
@@ -113,6 +113,7 @@ def train(
     freeze_embeddings: Annotated[bool, typer.Option(help="Leave the encoder's table of pieces as it is.")] = False,
     precision: options.Precision = "auto",
     device: options.Device = None,
+    question: options.Question = None,
     columns: options.Columns = None,
     label_map: options.LabelMap = None,
     sheet: options.Sheet = None,
@@ -143,6 +144,7 @@ def train(
         valid=valid,
         test=test,
         no_test=no_test,
+        question=question,
         **options.read_options(columns, label_map, sheet, keep_conflict, layout, encoding),
         skip_bad_rows=skip_bad_rows,
         resume=resume,
@@ -193,6 +195,8 @@ def _show_change(result: job.TrainingResult) -> None:
 def _compared(title: str, before: Scores, after: Scores) -> Iterator[str]:
     yield f"{f'{title}, {after.examples} rows':<24}{'before':>8}{'after':>8}{'change':>8}"
     for key, name in _COMPARED.items():
-        if (old := getattr(before, key)) is not None:
-            new = getattr(after, key)
+        old, new = getattr(before, key), getattr(after, key)
+        if old is not None:
             yield f"{name:<24}{old:>8.1%}{new:>8.1%}{100 * (new - old):>+8.1f}"
+        elif new is not None:
+            yield f"{name:<24}{'-':>8}{new:>8.1%}"

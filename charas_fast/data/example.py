@@ -120,8 +120,8 @@ def doubtful_among(cells: Sequence[Any]) -> set[int]:
     return {*compress(range(len(texts)), map(str.isspace, texts)), *broken}
 
 
-def text_key(example: Example) -> tuple[str, str | None]:
-    """Equal for the examples of one text. Under another question, the same words are another text."""
+def text_key(example: Any) -> tuple[str, str | None]:
+    """Equal for the examples or predictions of one text. Under another question, the same words are another text."""
     return example.text, example.question
 
 

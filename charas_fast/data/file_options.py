@@ -8,8 +8,8 @@ from charas_fast.arguments import argument
 from charas_fast.data.example import quote
 from charas_fast.errors import InputError
 
-FIELDS = ("text", "aspect", "start", "end", "ordinal", "text_pair", "label", "opinions", "opinion", "category")
-ANSWERS = ("label", "opinions", "opinion", "category")  # the fields that a model is not told
+ANSWERS = ("label", "opinions", "opinion", "category", "request")  # the fields that a model is not told
+FIELDS = ("text", "aspect", "start", "end", "ordinal", "text_pair", *ANSWERS, "question")
 
 Columns = Mapping[str, str | int | Sequence[str | int]]  # field -> its column; the text may have several
 
@@ -23,6 +23,9 @@ class ReadOptions:
 
     `xml_categories` says whose categories SemEval's examples get: with "sentences", an aspect that has none takes its
     sentence's, if that has just one.
+
+    `question` is that of every text, and a blank one says that none has any. Without it or a column of questions, a
+    text's heading is its question `for_prediction`, or with `reads_headings`.
     """
 
     columns: Columns = field(default_factory=dict)
@@ -37,6 +40,8 @@ class ReadOptions:
     xml_categories: Literal["none", "aspects", "sentences"] = "none"
     encoding: str | None = None
     used_columns: Collection[str] = ()  # that the job names, so that they are read even if a workbook hides them
+    question: str | None = None
+    reads_headings: bool = False
 
     def __post_init__(self) -> None:
         for name, mapping in (("columns", self.columns), ("label_map", self.label_map)):
@@ -53,6 +58,11 @@ class ReadOptions:
             raise InputError(f"{argument('columns')} names a text's column twice: {quote(texts)}")
         if self.has_several_texts and (others := [name for name in FIELDS[1:] if self.names(name)]):
             raise InputError(f"a row's {others[0]} cannot be about several texts; name one column for the text")
+        if not isinstance(self.question, str | None):
+            advice = f"for a column of them, pass {argument('columns', {'question': 'NAME'})}"
+            raise InputError(f"{argument('question')} takes one string, not {quote(self.question)}; {advice}")
+        if self.question is not None and self.names("question"):
+            raise InputError(f"give {argument('question')} or a column of questions, not both")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
@@ -67,6 +77,11 @@ class ReadOptions:
         """The columns that were named for a field."""
         given = self.columns.get(field, "")
         return [str(name) for name in (given if isinstance(given, list | tuple) else [given]) if name != ""]
+
+    @property
+    def stated_question(self) -> str | None:
+        """The question that the user gave, or the name of its column. A model may pass over any other, but not this."""
+        return (self.question or "").strip() or "".join(self.names("question")) or None
 
     @property
     def has_several_texts(self) -> bool:

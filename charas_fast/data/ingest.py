@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from charas_fast.arguments import argument
 from charas_fast.data.example import Example, is_bare, is_unnamed, lacks_place, quote
@@ -28,6 +28,7 @@ from charas_fast.data.rows import (
     Reason,
     as_text_alone,
     make_row,
+    under_question,
     warned,
 )
 from charas_fast.data.source import Source, display, open_source
@@ -94,13 +95,16 @@ def read_examples(
 
 def read_all(source: DataSource, options: ReadOptions, split: Split) -> list[Example]:
     examples: list[Example] = []
-    skipped_texts: set[str] = set()
+    skipped_texts: set[tuple[str, str | None]] = set()
     with open_reader(source, options, split) as reader:
         for row in checked_reviews(reader.checked(), reader.source.name):
             if isinstance(row, ExampleRow):
                 examples.append(row.example)
             elif isinstance(row, BadRow):
-                skipped_texts.add(str(row.cells.get("text")).strip())
+                skipped_texts.add((str(row.cells.get("text")).strip(), row.question))
+    if "request" in reader.source.columns and {example.request for example in examples} == {True, None}:
+        # Only the requests are ticked, so the blanks say no.
+        examples = [replace(own, request=False) if own.request is None else own for own in examples]
     if options.for_finding and options.skip_bad_rows:
         examples = _fully_marked(examples, skipped_texts, reader.source.name)
     unused = [name for name in reader.other_columns if name not in reader.source.columns.values()]
@@ -110,10 +114,11 @@ def read_all(source: DataSource, options: ReadOptions, split: Split) -> list[Exa
     return examples
 
 
-def _fully_marked(examples: list[Example], skipped_texts: set[str], name: str) -> list[Example]:
+def _fully_marked(examples: list[Example], skipped_texts: set[tuple[str, str | None]], name: str) -> list[Example]:
     """Leave out each text that has lost an aspect: its words would pass for no aspect."""
-    partial = skipped_texts | {example.text.strip() for example in examples if lacks_place(example)}
-    kept = [example for example in examples if example.text.strip() not in partial]
+    partial = skipped_texts | {(own.text.strip(), own.question) for own in examples if lacks_place(own)}
+    # A row that is broken may have lost its question too.
+    kept = [own for own in examples if partial.isdisjoint((own.text.strip(), asked) for asked in (own.question, None))]
     if lost := len(examples) - len(kept):
         message = "%s: %d more examples are left out, since an aspect of their text was skipped or has no place in it"
         logger.warning(message, name, lost)
@@ -144,6 +149,8 @@ class Reader:
                     return
                 # Unless its reader counts the rows, a row is a line.
                 number, line = row.number or number + (row.line != line), row.line
+                if options.question is not None:
+                    row = under_question(row, options.question)
                 if not (takes_any_text and type(row) is ExampleRow and row.example.label is None):
                     row = self._settled(row)
                 row.number, done = number, done + 1
@@ -212,17 +219,18 @@ class Reader:
         if not isinstance(row, ExampleRow):
             return as_text_alone(row) if self.options.for_finding else row
         example, options = row.example, self.options
+        kept: dict[str, Any] = {"columns": row.columns, "question": example.question}
         if example.label is None:
             needs_label = options.require_labels and not (options.for_finding and is_bare(example))
             if needs_label and is_bare(example) and example.opinions is not None:
-                return LeftOutRow(row.line, Reason.NO_ASPECT, example.text, columns=row.columns)
-            return BadRow(row.line, "no label", vars(example), columns=row.columns) if needs_label else row
+                return LeftOutRow(row.line, Reason.NO_ASPECT, example.text, **kept)
+            return BadRow(row.line, "no label", vars(example), **kept) if needs_label else row
         if options.for_prediction:
             return replace(row, columns={"label": example.label, **row.columns})
         try:
             label = self._label_map(given := read_label(example.label) or str(example.label))
         except InputError as error:
-            return BadRow(row.line, str(error), vars(example), columns=row.columns)
+            return BadRow(row.line, str(error), vars(example), **kept)
         if label is None:
             unlabelled = replace(row, example=replace(example, label=None))
             return self._settled(warned(unlabelled, f"rows with {quote(given)} for a label, read as having none"))

@@ -85,6 +85,12 @@ class Bursts(Generic[Item]):
         self._end = item
 
 
+class ArrivingRows(Bursts[FileRow]):
+    def __init__(self, reader: Reader, pipe: "_Pipe") -> None:
+        super().__init__(_checked(reader, pipe))
+        self.source, pipe.on_wait = reader.source, self.pause
+
+
 class _Pipe(io.RawIOBase):
     """Keeps what has come in a file, since readers go back to the top at first. Reading past that waits for more."""
 
@@ -161,14 +167,12 @@ def is_arriving(data: object) -> bool:
 
 
 @contextmanager
-def open_arriving(options: ReadOptions) -> Iterator[Reader | Bursts[FileRow]]:
+def open_arriving(options: ReadOptions) -> Iterator[Reader | ArrivingRows]:
     """Standard input's rows as they come, if its layout allows. Otherwise, once it has ended, its reader."""
     with tempfile.TemporaryFile() as kept:
         pipe = _Pipe(sys.stdin.fileno(), kept)
         if layout := _await_layout(pipe, options):
-            rows = Bursts(_checked(Reader(_ArrivingSource(pipe, options.encoding), options, layout), pipe))
-            pipe.on_wait = rows.pause
-            yield rows
+            yield ArrivingRows(Reader(_ArrivingSource(pipe, options.encoding), options, layout), pipe)
             return
         while not pipe.has_ended:
             pipe.take_more()

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import partial
 from itertools import chain, compress, count
 from typing import Any
 
 from charas_fast.data import limits
 from charas_fast.data.aspects import find_candidates, find_series, nearest, parse_opinion
 from charas_fast.data.example import Example, Opinion, doubtful_among, is_unnamed, quote
-from charas_fast.data.labels import MISSING, is_placeholder, read_label
+from charas_fast.data.labels import MISSING, is_placeholder, read_label, yes_or_no
 from charas_fast.errors import InputError
 
 CONFLICT = "conflict"
@@ -62,6 +63,7 @@ class _Numbered:
     columns: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # the row's other cells, such as its id
     # The input's data row, counted from 1, which the texts or listed aspects of one row share. A `Reader` sets it.
     number: int = field(default=0, kw_only=True)
+    question: str | None = field(default=None, kw_only=True)  # of a row with no example to hold it
 
 
 @dataclass(slots=True)
@@ -108,13 +110,11 @@ def make_row(
     request: Any = None,
 ) -> FileRow:
     """Make an example of a row's values as a file holds them, finding or mending its offsets where that is safe."""
+    if question is not None:
+        marked = label, ordinal, opinions, category
+        return under_question(make_row(line, text, aspect, start, end, text_pair, *marked, request=request), question)
     try:
-        if question is not None or request is not None:
-            row = make_row(line, text, aspect, start, end, text_pair, label, ordinal, opinions, category)
-            if isinstance(row, ExampleRow):
-                row.example = replace(row.example, question=question, request=request)
-            return row
-        is_alone = aspect is start is end is text_pair is label is ordinal is opinions is category is None
+        is_alone = aspect is start is end is text_pair is label is ordinal is opinions is category is request is None
         if is_alone and type(text) is str and 0 < len(text) <= limits.TEXT_CHARACTERS and not _NO_ANSWER.match(text):
             return ExampleRow(line, Example(text))  # most rows, by the shortest way
         if text is None or (isinstance(text, str) and not text.strip()):
@@ -125,14 +125,15 @@ def make_row(
         if is_unmarked and isinstance(text, str) and _NO_ANSWER.match(text):
             return LeftOutRow(line, Reason.PLACEHOLDER, text)
         first, last, nth = whole_number("start", start), whole_number("end", end), whole_number("ordinal", ordinal)
+        others: dict[str, Any] = {"text_pair": text_pair, "label": read_label(label), "category": category}
+        others["request"] = yes_or_no("request", request)
         if aspect is None or (first is None) != (last is None) or _is_exact(text, aspect, first, last):
-            row = ExampleRow(line, Example(text, aspect, first, last, text_pair, read_label(label), None, category))
+            row = ExampleRow(line, Example(text, aspect, first, last, **others))
             if aspect is None and any(at and _LETTERS.match(text, at - 1) for at in (first, last)):
                 cause = f"the offsets mark {quote(row.example.aspect)}, which cuts a word; they must count characters"
                 raise InputError(f"{cause}, and end past the last. If that is meant, give the aspect's words too")
         else:
-            unplaced = Example(text, aspect, text_pair=text_pair, label=read_label(label), category=category)
-            row = ExampleRow(line, *_place(unplaced, first, last, nth))
+            row = ExampleRow(line, *_place(Example(text, aspect, **others), first, last, nth))
         return (
             row if opinions is None else _with_opinions(row, opinions, is_placed=first is not None or nth is not None)
         )
@@ -140,6 +141,21 @@ def make_row(
         return BadRow(
             line, str(error), {"text": text, "text_pair": text_pair, "aspect": aspect, "start": start, "end": end}
         )
+
+
+def under_question(row: FileRow, cell: Any) -> FileRow:
+    """The row as an answer to the question in this cell. A blank or a placeholder is none."""
+    is_none = cell is None or (isinstance(cell, str) and (not cell.strip() or is_placeholder(cell)))
+    question = None if is_none else str(cell).strip() if isinstance(cell, str | int | float) else cell
+    if not isinstance(row, ExampleRow):
+        return replace(row, question=question if isinstance(question, str) else None)
+    try:
+        limits.check(
+            len(question) if isinstance(question, str) else 0, limits.TERM_CHARACTERS, "characters in a question"
+        )
+        return replace(row, example=replace(row.example, question=question))
+    except InputError as error:
+        return BadRow(row.line, str(error), vars(row.example), columns=row.columns, number=row.number)
 
 
 def unusual_among(cells: Sequence[Any]) -> list[int]:
@@ -156,7 +172,7 @@ def placeholders_among(texts: Sequence[str]) -> Iterator[int]:
 def as_text_alone(row: FileRow) -> FileRow:
     """The row of a text that a file lists with no aspect. Any other row comes back as it is."""
     if isinstance(row, LeftOutRow) and row.reason in (Reason.NO_ASPECT, Reason.NULL_TARGET):
-        alone = make_row(row.line, row.text)
+        alone = make_row(row.line, row.text, question=row.question)
         return replace(alone, columns=row.columns, number=row.number) if isinstance(alone, ExampleRow) else row
     return row
 
@@ -177,13 +193,14 @@ def merge_repeats(rows: Sequence[FileRow]) -> Iterator[FileRow]:
         yield from merge_opinions(rows)  # Each label then has its own reason.
         return
     labels: dict[Example, set[object]] = {}
+    unmarked = partial(replace, label=None, category=None, request=None)
     for row in rows:
         if isinstance(row, ExampleRow):
-            labels.setdefault(replace(row.example, label=None, category=None), set()).add(row.example.label)
+            labels.setdefault(unmarked(row.example), set()).add(row.example.label)
     for row in rows:
         if not isinstance(row, ExampleRow):
             yield row
-        elif (given := labels.pop(replace(row.example, label=None, category=None), None)) is None:
+        elif (given := labels.pop(unmarked(row.example), None)) is None:
             yield LeftOutRow(row.line, Reason.REPEAT)
         else:
             yield replace(row, example=replace(row.example, label=CONFLICT)) if len(given) > 1 else row

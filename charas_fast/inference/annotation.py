@@ -9,13 +9,21 @@ from charas_fast.arguments import argument
 from charas_fast.data.example import quote
 from charas_fast.data.in_memory import Frame, as_frame, is_missing, name_row
 from charas_fast.data.rows import BadRow, FileRow, make_row, unusual_among
+from charas_fast.data.tables.headings import heading_question
 from charas_fast.data.writers.output_files import rename_apart
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 from charas_fast.inference.answers import answer_names, answer_schema
 from charas_fast.inference.pipeline import Pipeline
-from charas_fast.inference.questions import in_chunks, questions_for, search_for, texts_in_chunks
-from charas_fast.inference.tasks import a_finding_model
+from charas_fast.inference.questions import (
+    in_chunks,
+    one_each,
+    questions_for,
+    search_for,
+    tell_questions,
+    texts_in_chunks,
+)
+from charas_fast.inference.tasks import a_finding_model, check_question
 
 Cells = dict[str, list[Any]]
 
@@ -27,6 +35,7 @@ def annotate(
     table: Any,
     columns: Mapping[str, Any],
     aspects: str | Iterable[str] | None,
+    question: Any,
     *,
     skip_bad_rows: bool,
 ) -> Any:
@@ -35,13 +44,28 @@ def annotate(
 
     frame, search, traits = as_frame(table), search_for(aspects), pipeline.engine.traits
     _check_question(traits, [*columns, *["aspects"] * bool(search)])
+    if is_column := names_column(question, frame.names, columns["text"]):
+        check_question(str(question), traits)
+        columns = {**columns, "question": question}
+    elif question is None and traits.reads_questions:
+        question = heading_question(columns["text"])
     cells, suspects = checked_cells(table, columns, skip_bad_rows=skip_bad_rows)
-    if search or len(cells) > 1:
+    is_plain, is_asked = len(cells) == 1, is_column
+    if not is_column and question is not None:
+        cells["question"] = one_each(question, cells["text"])
+        stated = question.strip() if isinstance(question, str) else next(filter(None, cells["question"]), None)
+        check_question(stated, traits)
+        is_asked = bool(stated) or (traits.reads_questions and not isinstance(question, str))
+    tell_questions(own for own in cells.get("question", ()) if isinstance(own, str) and own.strip())
+    if search or not is_plain:
         chunks = in_chunks(questions_for(_rows(cells, range(len(cells["text"]))), search))
     else:
-        chunks = texts_in_chunks(cells["text"], {own.line: own for own in questions_for(_rows(cells, suspects))})
+        odd = {own.line: own for own in questions_for(_rows(cells, suspects))}
+        chunks = texts_in_chunks(cells["text"], odd, cells.get("question", ()))
     own = answer_names(traits, has_pairs=False, has_topics=bool(pipeline.topics))
-    schema = answer_schema(own[1:])  # The text stays in the caller's column.
+    # The text stays in the caller's column, and so do questions that are in one of that name.
+    shows_question = is_asked and not (is_column and str(question).casefold() == "question")
+    schema = answer_schema([*["question"] * shows_question, *own[1:]])
     sources, batches = [np.zeros(0, np.int64)], []
     for answers in pipeline.answer(chunks):
         rows = answers.table()
@@ -50,6 +74,11 @@ def annotate(
     names = rename_apart([name for name in frame.names if isinstance(name, str)], schema.names)
     renamed = {old: new for old, new in names.items() if old != new}
     return frame.widened(np.concatenate(sources), renamed, pa.Table.from_batches(batches, schema))
+
+
+def names_column(question: object, names: Sequence[Any], text: object) -> bool:
+    """Otherwise it is the question itself. The texts' own heading may well be that."""
+    return isinstance(question, str | int) and question != text and question in names
 
 
 def checked_cells(table: Any, columns: Mapping[str, Any], *, skip_bad_rows: bool) -> tuple[Cells, Sequence[int]]:

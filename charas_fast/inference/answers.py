@@ -33,7 +33,7 @@ class Prediction:
     about nothing that the text names has no `aspect`, `start` or `end`. `topic` is None if no topics were given,
     or if none of them fits. A text that an English-only model cannot read has no label and no probabilities, and a
     `note` that says so. `is_request` says whether the opinions ask for something; it is None from a model that cannot
-    tell.
+    tell. `question` is what the text was read as an answer to, if anything.
     """
 
     label: str | None
@@ -47,6 +47,7 @@ class Prediction:
     topic: str | None = None
     note: str | None = None
     is_request: bool | None = None
+    question: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ class Answers:
         fields, shares = self.fields, [dict(zip(self.labels, row, strict=True)) for row in self.probabilities.tolist()]
         asked = (fields[name] for name in ("text", "aspect", "start", "end", "text_pair"))
         requests = repeat(None) if self.requests is None else self.requests.tolist()
-        found = self.opinion_lists(), self.topics or repeat(None), repeat(None), requests
+        found = self.opinion_lists(), self.topics or repeat(None), repeat(None), requests, fields["question"]
         return [*map(Prediction, self.label_names, shares, *asked, *found)]
 
     def by_question(self) -> list[list[Prediction]]:
@@ -130,8 +131,10 @@ class Answers:
         starts, ends = np.where(self.spans == NOWHERE, None, self.spans).T.tolist()  # type: ignore[call-overload]
         aspects = [end and text[start:end] for text, start, end in zip(texts, starts, ends, strict=True)]
         fields = {"text": texts, "text_pair": [None] * len(texts), "aspect": aspects, "start": starts, "end": ends}
+        fields["question"] = [*map(self.questions.prompts.__getitem__, self.sources.tolist())]
         for row, example in self._given.items():
-            fields["text_pair"][row], aspects[row] = example.text_pair, example.aspect
+            fields["text_pair"][row], fields["question"][row] = example.text_pair, example.question
+            aspects[row] = example.aspect
             starts[row], ends[row] = example.start, example.end
         return fields
 
@@ -184,8 +187,10 @@ class AnswerTable:
     notes: list[str | None]  # of each question
 
     def column(self, name: str) -> list[Any]:
-        """One of the fields, the topics or the labels. A row with no answer has its fields as the input spelt them."""
+        """A field, the question, the topic or the label. A row with no answer has its fields as they were spelt."""
         answers = self.answers
+        if name == "question":
+            return [*map(answers.questions.prompts.__getitem__, self.sources.tolist())]
         if name not in FIELDS:
             return self._spread(answers.label_names if name == "label" else answers.topics or [None] * len(answers))
         return self._spread(answers.fields[name], (fields[name] for fields in self._unanswered_fields))
@@ -220,6 +225,8 @@ class AnswerTable:
         """Those of `answer_names`. A row with no answer has only its note, and no opinions if it was searched."""
         import pyarrow as pa
 
+        from charas_fast.data.writers.arrow_columns import as_array
+
         answers, is_missing, names = self.answers, ~self.is_answered, list(names)
         schema = answer_schema(names)
         rows = pa.array(self.is_answered.cumsum() - 1, mask=is_missing)
@@ -229,6 +236,8 @@ class AnswerTable:
         for name in names:
             if name == "label":
                 columns[name] = pa.array(answers.labels).take(answers.label_ids).take(rows)
+            elif name == "question":
+                columns[name] = as_array(self.column(name), pa.string())
             elif name == "note":
                 columns[name] = pa.array(self._unanswered_notes, pa.string()).take(
                     pa.array(is_missing.cumsum() - 1, mask=~is_missing)

@@ -34,17 +34,18 @@ class Explanation:
 def explain_aspects(predictor: Predictor, examples: Sequence[Example]) -> Iterator[Explanation]:
     """Explain the examples of one text. If it marks no aspect and the model judges them, those that it finds."""
     if predictor.engine.traits.task == "aspect" and is_bare(examples[0]):
-        text = examples[0].text
+        text, question = examples[0].text, examples[0].question
         if not predictor.finds_aspects:
             raise InputError(f"this model judges aspects, and does not find them; {HOW_TO_MARK}")
-        if not (examples := list(dict.fromkeys(map(_asked_again, predictor.find([text])[0])))):
+        if not (examples := list(dict.fromkeys(map(_asked_again, predictor.find([text], question=question)[0])))):
             raise InputError(f"the model finds no aspect in {quote(text)}; {HOW_TO_MARK}")
     return (explain(predictor, example) for example in examples)
 
 
 def _asked_again(found: Prediction) -> Example:
     """An aspect is asked about by its place, and one that is not named by its opinions."""
-    return Example(found.text, start=found.start, end=found.end, opinions=None if found.aspect else found.opinions)
+    opinions = None if found.aspect else found.opinions
+    return Example(found.text, start=found.start, end=found.end, opinions=opinions, question=found.question)
 
 
 def explain(predictor: Predictor, example: Example) -> Explanation:
@@ -64,6 +65,7 @@ def explain(predictor: Predictor, example: Example) -> Explanation:
     read = rows[rows[:, FORM] != B_ALONE]
     first, last = read[0, 0], read[-1, 1]
     spans, words = (tokens.spans[first:last] + plan.shifts[0]).tolist(), preparer.words(tokens.ids[first:last].tolist())
+    words = [word for word in words if tokens.spans[first + word.end - 1, 1]]  # A question's have no characters.
 
     # Each copy has the pieces that are read, and then those of a B that stands apart.
     is_apart = len(tokens.offsets) > 2

@@ -11,7 +11,7 @@ import numpy as np
 
 from charas_fast.arguments import argument
 from charas_fast.data.example import Example, doubtful_among, quote
-from charas_fast.data.in_memory import as_example, check_list, checked, is_missing
+from charas_fast.data.in_memory import as_example, check_list, checked
 from charas_fast.data.rows import NOTES, Reason, placeholders_among
 from charas_fast.engines.choice import open_engine
 from charas_fast.engines.protocol import Engine
@@ -19,7 +19,7 @@ from charas_fast.errors import InputError
 from charas_fast.inference.annotation import annotate
 from charas_fast.inference.answers import Prediction
 from charas_fast.inference.pipeline import Pipeline
-from charas_fast.inference.questions import NOT_ENGLISH, Question, examples_in_chunks, texts_in_chunks
+from charas_fast.inference.questions import NOT_ENGLISH, Question, examples_in_chunks, one_each, texts_in_chunks
 from charas_fast.inference.tasks import LanguageWatch, a_finding_model
 from charas_fast.topics.files import TopicsLike, read_topics
 from charas_fast.topics.matching import TopicMatcher
@@ -178,7 +178,7 @@ class Predictor:
             raise InputError(f"this model cannot find aspects; {a_finding_model()} can")
         check_list(texts)
         given, odd = list(texts), {}
-        prompts = _one_each(question, given)
+        prompts = one_each(question, given)
         for at in sorted(doubtful_among(given)):
             if isinstance(text := given[at], str) and not text.strip():
                 odd[at] = Question("", NOTES[Reason.BLANK])
@@ -203,6 +203,7 @@ class Predictor:
         start: Hashable | None = None,
         end: Hashable | None = None,
         text_pair: Hashable | None = None,
+        question: Hashable | Iterable[str | None] = None,
         aspects: str | Iterable[str] | None = None,
         topics: TopicsLike | None = None,
         skip_bad_rows: bool = False,
@@ -218,6 +219,8 @@ class Predictor:
             start: the column of their first characters' offsets.
             end: the column of the offsets just past them.
             text_pair: the column of second texts, for a model that judges pairs.
+            question: what the texts answer, as for `find`; or the name of a column of questions. By default it is the
+                name of the texts' column, if the model reads questions and that says more than "review". "" is none.
             aspects: terms to look for in each text that has no aspect, in a list or with commas between them.
             topics: as for `with_topics`.
             skip_bad_rows: give a row that cannot be read, such as one whose text is a number, a note and not an error.
@@ -225,7 +228,7 @@ class Predictor:
         others = {"aspect": aspect, "start": start, "end": end, "text_pair": text_pair}
         columns = {"text": text} | {field: name for field, name in others.items() if name is not None}
         predictor = self if topics is None else self.with_topics(topics)
-        return annotate(predictor.pipeline, frame, columns, aspects, skip_bad_rows=skip_bad_rows)
+        return annotate(predictor.pipeline, frame, columns, aspects, question, skip_bad_rows=skip_bad_rows)
 
     def encode(self, texts: Iterable[str]) -> Any:
         """Each text's representation, the `u` of Eq. 10: `[texts, 3 * head_size]`, in fp32 on the CPU.
@@ -244,24 +247,15 @@ class Predictor:
         return Pipeline(self.engine, self.batch_size, self.by_sentence, self._matcher, self._language)
 
 
-def _one_each(question: str | Iterable[str | None] | None, texts: list[Any]) -> list[str | None]:
-    """Each text's question. A blank one, or a frame's NaN, is none; an `Example` among the texts brings its own."""
-    if question is None:
-        return [text.question if isinstance(text, Example) else None for text in texts]
-    if isinstance(question, str) or not isinstance(question, Iterable):
-        return _one_each([question], [""]) * len(texts)
-    if len(each := list(question)) != len(texts):
-        cause = f"has {len(each):,} questions for {len(texts):,} texts"
-        raise InputError(f"{argument('question')} {cause}; give one string, or one for each text")
-    return [None if is_missing(own) else Example("-", question=own).question for own in each]
-
-
 def _predictions(pipeline: Pipeline, examples: Iterable[Example]) -> Iterator[Prediction]:
     foreign = 0
     for answers in pipeline.judge(map(pipeline.readable, examples_in_chunks(examples))):
         predictions, questions = iter(answers.predictions()), answers.questions
         for at, note in enumerate(questions.notes):
-            yield Prediction(None, {}, **questions[at].fields, note=note) if note else next(predictions)
+            if note:
+                yield Prediction(None, {}, **questions[at].fields, note=note, question=questions.asked[at].question)
+            else:
+                yield next(predictions)
         foreign += questions.notes.count(NOT_ENGLISH)
     if foreign:
         logger.warning(_UNREADABLE, "label", foreign)

@@ -1,17 +1,19 @@
 """What a job asks a model about each input row, or why it asks nothing."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import starmap
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
 from charas_fast.data import limits
 from charas_fast.data.aspects import find_mentions
-from charas_fast.data.example import Example, is_bare, is_unnamed, lacks_place
+from charas_fast.data.example import Example, is_bare, is_unnamed, lacks_place, quote
+from charas_fast.data.in_memory import is_missing
 from charas_fast.data.rows import NOTES, BadRow, ExampleRow, FileRow, LeftOutRow, Reason, as_text_alone, make_row
 from charas_fast.data.tables.cells import parse_list
 from charas_fast.engines.protocol import ModelTraits
@@ -20,6 +22,8 @@ from charas_fast.text.arrays import Span, offsets_of
 from charas_fast.text.cleaning import cleaned
 from charas_fast.text.languages import is_foreign
 from charas_fast.topics.aspect_spellings import widen
+
+logger = logging.getLogger(__name__)
 
 FIELDS = ("text", "text_pair", "aspect", "start", "end")
 NOTHING_NAMED = "(nothing named)"  # shown in place of an aspect
@@ -31,6 +35,7 @@ TOO_MANY = "too many mentions of the aspects"
 CHUNK_QUESTIONS, CHUNK_CHARACTERS = 2048, 200_000
 # A file's chunks double from this, so that the bar of a small job moves too.
 _FIRST_CHARACTERS = 12_500
+PROMPTS_SHOWN = 5
 
 
 class Question(NamedTuple):
@@ -43,7 +48,7 @@ class Question(NamedTuple):
     line: int = 0
     number: int = 0  # of the input's row, counted from 1
     is_further: bool = False  # It is another mention in the text of the question before.
-    prompt: str | None = None  # the question that its writer answered, if it is a string. An example holds its own.
+    prompt: str | None = None  # the question that its writer answered
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -105,8 +110,14 @@ class Questions:
         return [own if type(own) is str else own.text if own else self[at].fields["text"] for at, own in each]
 
     def put_to(self, traits: ModelTraits) -> "Questions":
-        """As this model can take them: with a note for each that it cannot answer."""
-        asked, notes = list(self.asked), list(self.notes)
+        """As this model can take them: with a note for each that it cannot answer.
+
+        One that reads no questions gets none. By now a job has refused any that its user stated.
+        """
+        asked, notes, prompts = list(self.asked), list(self.notes), self.prompts
+        if not traits.reads_questions and any(prompts):
+            asked = [replace(own, question=None) if type(own) is Example else own for own in asked]
+            prompts = [None] * len(self)
         for at, own in enumerate(asked):
             if type(own) is str and traits.finds_aspects:
                 if (
@@ -114,9 +125,9 @@ class Questions:
                 ):  # Its file lists none, but the model may find some.
                     notes[at] = None
             elif not notes[at]:
-                asked[at] = Example(own, question=self.prompts[at]) if type(own) is str else own
+                asked[at] = Example(own, question=prompts[at]) if type(own) is str else own
                 notes[at] = _obstacle(asked[at], traits)
-        return replace(self, asked=asked, notes=notes)
+        return replace(self, asked=asked, notes=notes, prompts=prompts)
 
     @property
     def _lists(self) -> tuple[list[Any], ...]:
@@ -179,7 +190,7 @@ def questions_for(rows: Iterable[FileRow], search: TermSearch | None = None) -> 
     for row in rows:
         asked: Example | str | None = None
         note: str | None = None
-        prompt: str | None = None
+        prompt = row.question
         unread: BadRow | LeftOutRow | None = None
         if type(row) is ExampleRow:
             asked = str(row.example.text) if is_bare(row.example) else row.example  # It may be NumPy's.
@@ -223,6 +234,27 @@ def texts_in_chunks(
         for at in filter(odd.__contains__, range(start, end)):
             questions[at - start] = odd[at]
         yield questions
+
+
+def one_each(question: Any, texts: list[Any]) -> list[str | None]:
+    """Each text's question. A blank one, or a frame's NaN, is none; an `Example` among the texts brings its own."""
+    if question is None:
+        return [text.question if isinstance(text, Example) else None for text in texts]
+    if isinstance(question, str) or not isinstance(question, Iterable):
+        return one_each([question], [""]) * len(texts)
+    if len(each := list(question)) != len(texts):
+        cause = f"has {len(each):,} questions for {len(texts):,} texts"
+        raise InputError(f"{argument('question')} {cause}; give one string, or one for each text")
+    return [None if is_missing(own) else Example("-", question=own).question for own in each]
+
+
+def tell_questions(prompts: Iterable[str | None]) -> None:
+    """A question changes the answers, and a user may not know that a heading is one."""
+    if shown := [*islice(filter(None, dict.fromkeys(prompts)), PROMPTS_SHOWN + 1)]:
+        listed = ", ".join(map(quote, shown[:PROMPTS_SHOWN])) + ", ..." * (len(shown) > PROMPTS_SHOWN)
+        logger.info(
+            "The texts are read as answers to %s. To read them alone, pass %s.", listed, argument("question", "")
+        )
 
 
 def characters_in(question: Question) -> int:

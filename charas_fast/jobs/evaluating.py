@@ -4,17 +4,18 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from operator import eq
+from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
-from charas_fast.data.example import Example, is_bare, is_passed_over, is_unnamed, quote
+from charas_fast.data.example import Example, is_bare, is_passed_over, is_unnamed, quote, text_key
 from charas_fast.data.file_options import ReadOptions
 from charas_fast.data.ingest import read_all
 from charas_fast.engines.choice import read_settings
 from charas_fast.errors import InputError
 from charas_fast.inference.predictor import Predictor
-from charas_fast.inference.questions import examples_in_chunks
-from charas_fast.inference.tasks import answerable, unreadable_among
+from charas_fast.inference.questions import examples_in_chunks, tell_questions
+from charas_fast.inference.tasks import answerable, check_question, unreadable_among
 from charas_fast.jobs.scores import Scores, check_labels, score, score_matches, warn_if_untaught
 from charas_fast.terminal import track
 from charas_fast.topics.files import TopicsLike, read_topics
@@ -37,6 +38,7 @@ def evaluate(
     settings = read_settings(model)
     finds_aspects = bool(settings.get("finds_aspects"))
     options = replace(options, require_labels=True, for_finding=finds_aspects)
+    options = replace(options, reads_headings=bool(settings.get("reads_questions")))
     examples = read_all(data, replace(options, xml_categories="sentences" if lists else "aspects"), "test")
     whole = next((example for example in examples if is_bare(example) and example.label is not None), None)
     if whole and settings.get("task") == "aspect":
@@ -45,6 +47,8 @@ def evaluate(
     if lists:
         check_topics(lists, examples, data)
     predictor = load()
+    check_question(options.stated_question, predictor.engine.traits)
+    tell_questions(example.question for example in examples if predictor.engine.traits.reads_questions)
     asked = answerable(examples, predictor.engine.traits.pairing, data, skip=options.skip_bad_rows)
     engine = predictor.engine
     foreign = {*unreadable_among([example.text for example in asked], engine.traits, engine.planner.tokeniser)}
@@ -63,6 +67,8 @@ def score_examples(
     An example without a label counts for finding alone. `topics` are scored on the given aspects only. Every given
     aspect is judged, whatever its language, so that two models are compared on the same examples.
     """
+    if not predictor.engine.traits.reads_questions:
+        examples = without_questions(examples, source)
     labelled = [example for example in examples if example.label is not None]
     if not predictor.finds_opinions and (unnamed := sum(map(is_unnamed, labelled))):
         message = "%s: opinions about nothing named are not scored, since this model finds no opinions: %d"
@@ -78,19 +84,28 @@ def score_examples(
     judge = predictor.with_topics(topics) if topics else predictor
     chunks = judge.pipeline.judge(examples_in_chunks(labelled))
     answers = track((answer for chunk in chunks for answer in chunk.predictions()), "scoring", len(labelled))
-    each = ((answer.label, max(answer.probabilities.values()), answer.topic) for answer in answers)
-    predicted, confidences, placed = zip(*each, strict=True)
+    each = ((answer.label, max(answer.probabilities.values()), answer.topic, answer.is_request) for answer in answers)
+    predicted, confidences, placed, asking = zip(*each, strict=True)
     true = [str(example.label) for example in labelled]
     scores = score(true, predicted, predictor.labels).with_calibration(confidences, [*map(eq, true, predicted)])
+    scores = scores.with_requests([example.request for example in labelled], asking)
     scores = with_topics(scores, judge.topics, labelled, placed) if judge.topics else scores
     scores = _with_finding(scores, predictor, examples) if predictor.finds_aspects else scores
     warn_if_untaught(scores, source)
     return scores
 
 
+def without_questions(examples: Sequence[Example], source: str) -> Sequence[Example]:
+    """For a model that reads none."""
+    if not any(example.question for example in examples):
+        return examples
+    logger.warning("%s: the texts are scored without their questions, for a model that has not learnt any", source)
+    return [replace(example, question=None) for example in examples]
+
+
 def _with_finding(scores: Scores, predictor: Predictor, examples: Sequence[Example]) -> Scores:
-    texts = list(dict.fromkeys(example.text for example in examples))
-    chunks = list(chunked(texts, len, _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE))
+    texts = [Example(text, question=question) for text, question in dict.fromkeys(map(text_key, examples))]
+    chunks: list[Any] = list(chunked(texts, lambda own: len(own.text), _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE))
     found = [row for chunk in track(chunks, "finding", len(chunks)) for rows in predictor.find(chunk) for row in rows]
     to_find = [example for example in examples if not (predictor.finds_opinions and is_passed_over(example))]
     scores = scores.with_aspects(to_find, found)

@@ -6,14 +6,21 @@ from itertools import zip_longest
 
 from charas_fast.arguments import argument
 from charas_fast.data.example import Example, is_bare, is_unnamed
-from charas_fast.data.ingest import Reader
+from charas_fast.data.ingest import GIVEN_LIST, Reader
 from charas_fast.data.rows import ExampleRow, FileRow
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 from charas_fast.inference.answers import Answers
 from charas_fast.inference.pipeline import Pipeline, Recall
-from charas_fast.inference.questions import Questions, TermSearch, in_chunks, questions_for
-from charas_fast.inference.tasks import check_task
+from charas_fast.inference.questions import (
+    PROMPTS_SHOWN,
+    Questions,
+    TermSearch,
+    in_chunks,
+    questions_for,
+    tell_questions,
+)
+from charas_fast.inference.tasks import check_question, check_task
 from charas_fast.spool import Spool
 from charas_fast.terminal import track
 
@@ -23,6 +30,8 @@ _MOST_KEPT_BYTES = 1 << 30
 @dataclass
 class InputSummary:
     search: TermSearch | None
+    stated_question: str | None = None  # as `ReadOptions` has it
+    prompts: dict[str, None] = field(default_factory=dict)  # the first few questions that the texts answer
     questions: int = 0
     columns: dict[str, object] = field(default_factory=dict)  # Only their names and their order count.
     kinds: dict[tuple[bool, bool], Example] = field(default_factory=dict)  # the first example of each
@@ -33,6 +42,8 @@ class InputSummary:
         """The rows' questions, each chunk counted in before it is given."""
         for questions in in_chunks(questions_for(map(self._noted, rows) if self.search else rows, self.search)):
             self.questions += len(questions)
+            if len(self.prompts) <= PROMPTS_SHOWN:
+                self.prompts |= dict.fromkeys(filter(None, questions.prompts))
             for names in dict.fromkeys(map(tuple, questions.columns)):
                 self.columns |= dict.fromkeys(names)
             for asked, note in zip(questions.asked, questions.notes, strict=True):
@@ -51,12 +62,17 @@ class InputSummary:
 
     def check_model(self, traits: ModelTraits) -> None:
         """Refuse a model that judges another kind of input. Texts alone may stand among aspects or pairs."""
+        check_question(self.stated_question and next(iter(self.prompts), self.stated_question), traits)
         if self.search and traits.task not in (None, "aspect"):
             cause = f"needs a model that judges aspects, and this one judges a whole {traits.task}"
             raise InputError(f"{argument('aspects')} {cause}")
         paired = [example for example in self.kinds.values() if not is_bare(example)]
         for example in paired if paired or traits.finds_aspects else self.kinds.values():
             check_task(example, traits.task, takes_terms=True)
+
+    def has_questions(self, traits: ModelTraits) -> bool:
+        """Whether this model reads any."""
+        return traits.reads_questions and bool(self.prompts)
 
     def _noted(self, row: FileRow) -> FileRow:
         self.has_texts_alone |= not isinstance(row, ExampleRow) or is_bare(row.example)
@@ -79,7 +95,8 @@ class CheckedInput:
         arrange: Callable[[Iterable[FileRow]], Iterable[FileRow]] = iter,
         checked: Iterable[FileRow] | None = None,
     ) -> None:
-        self._reader, self._arrange, self.summary = reader, arrange, InputSummary(search)
+        self._reader, self._arrange = reader, arrange
+        self.summary = InputSummary(search, reader.options.stated_question)
         self._kept: Spool[Questions] | None = Spool(block=1)
         self._hashes = []
         for questions in self.summary.chunks(arrange(reader.checked() if checked is None else checked)):
@@ -87,11 +104,15 @@ class CheckedInput:
             self._hashes.append(_hash_of(questions))
             self._keep(questions)
         self.summary.check_search()
+        if reader.source.name == GIVEN_LIST:  # A caller's examples state their own.
+            self.summary.stated_question = next(iter(self.summary.prompts), None)
 
     def answers(
         self, pipeline: Pipeline, description: str, *, shows_bar: bool = True, recall: Recall | None = None
     ) -> Generator[Answers, None, None]:
         """Close it if it is not read to its end: that stops its threads."""
+        if self.summary.has_questions(pipeline.engine.traits):
+            tell_questions(self.summary.prompts)
         answers = pipeline.answer(self._read_again() if self._kept is None else self._kept, recall)
         yield from track(
             answers, description, self.summary.questions, show=shows_bar, weigh=lambda own: len(own.questions)
@@ -114,4 +135,4 @@ class CheckedInput:
 
 
 def _hash_of(questions: Questions) -> int:
-    return hash((*questions.asked, *questions.notes, *questions.lines, repr(questions.columns)))
+    return hash((*questions.asked, *questions.notes, *questions.lines, *questions.prompts, repr(questions.columns)))

@@ -21,6 +21,11 @@ SOURCE_ROW = "source_row"
 _BATCH_BYTES = 16 << 20  # Each row repeats its text, so a chunk's rows may be far larger than the chunk.
 
 
+def is_own_question(column: str | None) -> bool:
+    """Whether the column that the questions were read from has the name of an output's own."""
+    return str(column).casefold() == "question"
+
+
 class RowMaker:
     """It names the columns, and counts the rows."""
 
@@ -29,6 +34,7 @@ class RowMaker:
         own = answer_names(traits, has_pairs=has_pairs, has_topics=bool(pipeline.topics), is_flat=is_flat)
         self._own, self.names = own[: own.index("label")], [*own, *[SOURCE_ROW] * counts_rows]
         self.renamed: dict[str, str] = {}  # an output name for each of the input's columns
+        self._question_column: str | None = None
         self._total = self._unanswered = 0
 
     def add_pairs(self) -> None:
@@ -36,9 +42,15 @@ class RowMaker:
         if "text_pair" not in self._own:
             self._own.insert(1, "text_pair")
 
+    def add_questions(self, column: str | None) -> None:
+        """For texts that are read with questions, from this column if any. One named `question` is not repeated."""
+        for names in (self._own, self.names):
+            names.insert(names.index("aspect"), "question")
+        self._question_column = column if is_own_question(column) else None
+
     def add_columns(self, columns: Iterable[str]) -> None:
         """Names that were given stay, since their rows may have been printed."""
-        new = [name for name in columns if name not in self.renamed]
+        new = [name for name in columns if name not in self.renamed and name != self._question_column]
         for name, renamed in rename_apart(new, self.names, taken=self.renamed.values()).items():
             self.renamed[name] = renamed
             if renamed != name:
@@ -47,9 +59,9 @@ class RowMaker:
     def rows(self, answers: Answers, types: CellTypes | None = None) -> Iterator[Row]:
         table, renamed = self._counted(answers), self.renamed
         each = answers.questions.columns
-        if types or any(old != new for old, new in renamed.items()):
+        if types or self._question_column or any(old != new for old, new in renamed.items()):
             typed = types.typed if types else lambda _, cell: cell
-            each = [{renamed[name]: typed(name, cell) for name, cell in columns.items()} for columns in each]
+            each = [{renamed[name]: typed(name, own[name]) for name in own if name in renamed} for own in each]
         if SOURCE_ROW in self.names:
             each = [{SOURCE_ROW: number, **own} for number, own in zip(answers.questions.numbers, each, strict=True)]
         for row, source in zip(table.rows(self._own, is_flat=self._is_flat), table.sources.tolist(), strict=True):

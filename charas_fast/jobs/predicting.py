@@ -16,7 +16,7 @@ from charas_fast.arguments import argument
 from charas_fast.data.example import is_bare
 from charas_fast.data.file_options import ReadOptions
 from charas_fast.data.ingest import GIVEN_LIST, DataSource, Reader, open_reader
-from charas_fast.data.live_input import is_arriving, open_arriving
+from charas_fast.data.live_input import ArrivingRows, is_arriving, open_arriving
 from charas_fast.data.rows import FileRow
 from charas_fast.data.writers.output_files import fill_file, format_of
 from charas_fast.data.writers.replacing import check_nothing_lost
@@ -26,7 +26,7 @@ from charas_fast.errors import InputError
 from charas_fast.inference.answers import Answers, answer_schema
 from charas_fast.inference.pipeline import Pipeline
 from charas_fast.inference.predictor import Predictor
-from charas_fast.inference.questions import Questions, TermSearch, search_for
+from charas_fast.inference.questions import Questions, TermSearch, search_for, tell_questions
 from charas_fast.jobs.first_pass import CheckedInput, InputSummary
 from charas_fast.jobs.output_rows import SOURCE_ROW, Row, RowMaker
 from charas_fast.jobs.resuming import JobFolder, JobRecord, ModelChoice, SavedParts, describe_job, list_changes
@@ -71,7 +71,8 @@ class PredictJob:
                 pipeline = self._pipeline()
                 has_pairs = pipeline.engine.traits.task == "pair"
                 maker = RowMaker(pipeline, has_pairs=has_pairs, is_flat=False, counts_rows=True)
-                yield LiveRows(_as_they_arrive(pipeline, maker, rows, self._search), maker.names)
+                seen = InputSummary(self._search, options.stated_question)
+                yield LiveRows(_as_they_arrive(pipeline, maker, rows, seen), maker.names)
 
     def write(self, out: Path, *, overwrite: bool) -> None:
         """At one go. It takes the place of a job that `resume` left unfinished only with `overwrite`."""
@@ -148,6 +149,8 @@ class _Output:
             is_flat=out_format != "jsonl",
             counts_rows=reader.source.name != GIVEN_LIST,
         )
+        if seen.has_questions(self.pipeline.engine.traits):
+            self.maker.add_questions(reader.source.columns.get("question"))
         self.maker.add_columns(seen.columns)
 
     def answers(self, **options: Any) -> "closing[Generator[Answers, None, None]]":
@@ -187,9 +190,9 @@ class _Output:
 
 
 def _as_they_arrive(
-    pipeline: Pipeline, maker: RowMaker, bursts: Iterable[Iterator[FileRow]], search: TermSearch | None
+    pipeline: Pipeline, maker: RowMaker, bursts: ArrivingRows, seen: InputSummary
 ) -> Iterator[Iterator[Row]]:
-    traits, seen = pipeline.engine.traits, InputSummary(search)
+    traits = pipeline.engine.traits
     seen.check_model(traits)
 
     def chunks(rows: Iterable[FileRow]) -> Iterator[Questions]:
@@ -200,6 +203,9 @@ def _as_they_arrive(
                 _check_so_far(replace(seen, kinds=dict(islice(seen.kinds.items(), known := known + 1))), traits)
             if seen.has_pairs:
                 maker.add_pairs()
+            if seen.has_questions(traits) and "question" not in maker.names:
+                maker.add_questions(bursts.source.columns.get("question"))
+                tell_questions(seen.prompts)
             for names in dict.fromkeys(map(tuple, questions.columns)):
                 maker.add_columns(names)
             yield questions

@@ -188,7 +188,7 @@ def describe_job(model: ModelChoice, rows: Reader, asked: Mapping[str, Any]) -> 
     options = {name: value for name, value in model._asdict().items() if name != "path"}
     options |= {"engine": engine, "precision": precision, **asked}
     options |= {"columns": dict(sorted(how.columns.items())) or None, "sheet": how.sheet, "encoding": how.encoding}
-    options |= {"layout": rows.layout.key, "skip_bad_rows": how.skip_bad_rows}
+    options |= {"layout": rows.layout.key, "skip_bad_rows": how.skip_bad_rows, "question": how.question}
     record = {
         "format_version": 2,
         "release": __version__,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from charas_fast.data import Example
-from charas_fast.data.example import quote
+from charas_fast.data.example import quote, text_key
 from charas_fast.errors import InputError
 from charas_fast.inference.answers import Prediction
 
@@ -51,6 +51,9 @@ class Scores:
     pair_f1: float | None = None  # an opinion and its aspect
     triplet_f1: float | None = None  # those and their label
 
+    # Of a model that finds requests, on the given examples that say whether they are one.
+    request_f1: float | None = None
+
     # Of given examples that have a category.
     topic_accuracy: float | None = None
     unnamed_topic_accuracy: float | None = None  # of the opinions about nothing named, which the first leaves out
@@ -75,7 +78,7 @@ class Scores:
 
     def with_aspects(self, true: Iterable[Example], found: Iterable[Example | Prediction]) -> "Scores":
         """The spans of named aspects, alone and with their labels. Each distinct one counts once."""
-        labelled = [{(row.text, row.start, row.end, row.label) for row in rows if row.aspect} for rows in (true, found)]
+        labelled = [{(text_key(r), r.start, r.end, r.label) for r in rows if r.aspect} for rows in (true, found)]
         if not labelled[0]:
             return self
         scores = self.with_spans(*({item[:-1] for item in side} for side in labelled))
@@ -87,14 +90,14 @@ class Scores:
     def with_triplets(self, true: Iterable[Example], found: Iterable[Example | Prediction]) -> "Scores":
         """A text counts only if all of its examples mark their opinions. With no such text, nothing is scored."""
         true = list(true)
-        texts = {example.text for example in true} - {example.text for example in true if example.opinions is None}
+        texts = {*map(text_key, true)} - {text_key(example) for example in true if example.opinions is None}
         if not texts:
             return self
         triplets = [
             {
-                (row.text, opinion, (row.aspect, row.start, row.end), row.label)
+                (text_key(row), opinion, (row.aspect, row.start, row.end), row.label)
                 for row in rows
-                if row.text in texts
+                if text_key(row) in texts
                 for opinion in row.opinions or ()
             }
             for rows in (true, found)
@@ -106,6 +109,12 @@ class Scores:
             pair_f1=score_matches(*pairs)[2],
             triplet_f1=score_matches(*_judged(*triplets))[2],
         )
+
+    def with_requests(self, true: Sequence[bool | None], given: Sequence[bool | None]) -> "Scores":
+        """Nothing is scored unless the data has a request, and the model can tell."""
+        marked = [at for at, own in enumerate(true) if own is not None and given[at] is not None]
+        asking, said = ({at for at in marked if side[at]} for side in (true, given))
+        return replace(self, request_f1=score_matches(asking, said)[2]) if asking else self
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Scores":

@@ -61,6 +61,7 @@ class Entry(NamedTuple):
     cells: Mapping[str, str]
     mentions: list[Mention]
     note: str | None
+    prompt: str | None  # the question that the text answers
 
 
 @dataclass
@@ -96,7 +97,7 @@ def entries_in(chunks: Iterable[Answers], axes: AxisReader, gaps: Gaps) -> Itera
                     is_unique,
                     columns.get("text_column"),
                 )
-                yield Entry(*row, text, place, axes.cells(columns), mentions[start:end], note)
+                yield Entry(*row, text, place, axes.cells(columns), mentions[start:end], note, question.prompt)
 
 
 def in_input_order(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -140,7 +141,8 @@ def gather_reviews(entries: Iterable[Entry], gaps: Gaps) -> Iterator[ReviewRows]
     seen: set[int] = set()
     for review in _reviews(entries):
         if review.entries[0].is_unique:
-            if (key := hash((review.text, frozenset((own.identity, own.place) for own in review.entries)))) in seen:
+            asked = frozenset((own.identity, own.place, own.prompt) for own in review.entries)
+            if (key := hash((review.text, asked))) in seen:
                 gaps.set_aside[COPIES] += 1
                 continue
             seen.add(key)
@@ -154,17 +156,18 @@ def gather_reviews(entries: Iterable[Entry], gaps: Gaps) -> Iterator[ReviewRows]
 
 def _reviews(entries: Iterable[Entry]) -> Iterator[_OpenReview]:
     """Neighbouring rows of the input with one text are one review, until an aspect repeats with the same opinions."""
-    earlier: dict[str, _OpenReview] = {}
+    earlier: dict[object, _OpenReview] = {}
     for _, of_number in groupby(entries, attrgetter("number")):
-        current: dict[str, _OpenReview] = {}
+        current: dict[object, _OpenReview] = {}
         for text, own in _by_text(of_number):
-            review, places = current.get(text) or earlier.pop(text, None), {entry.place for entry in own} - {None}
+            key = text, own[0].prompt
+            review, places = current.get(key) or earlier.pop(key, None), {entry.place for entry in own} - {None}
             if review is None or not review.places.isdisjoint(places):
                 yield from filter(None, [review])
                 review = _OpenReview(text)
             review.entries += own
             review.places |= places
-            current[text] = review
+            current[key] = review
         yield from earlier.values()
         earlier = current
     yield from earlier.values()

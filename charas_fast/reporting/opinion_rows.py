@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 from itertools import groupby
 
-from charas_fast.data.example import Example, is_bare
+from charas_fast.data.example import Example, is_bare, text_key
 from charas_fast.data.ingest import Reader
-from charas_fast.data.rows import ExampleRow, FileRow, LeftOutRow, Reason, as_text_alone, make_row
+from charas_fast.data.rows import ExampleRow, FileRow, LeftOutRow, Reason, as_text_alone, make_row, under_question
 from charas_fast.data.tables.columns import field_of
 from charas_fast.data.writers.correction_sheet import NO_OPINION, is_mark_column
 
@@ -34,14 +34,14 @@ def by_aspect(rows: Iterable[FileRow], reader: Reader) -> Iterator[FileRow]:
             others = [
                 cell
                 for name, cell in row.columns.items()
-                if field(name) not in ("opinion", "label") and not is_mark_column(name)
+                if field(name) not in ("opinion", "label", "request") and not is_mark_column(name)
             ]
             is_named = isinstance(row, ExampleRow) and row.example.aspect is not None
             place = (row.example.aspect, row.example.start) if isinstance(row, ExampleRow) and is_named else own[2]
             kept.setdefault((place, repr(others)), row)
         return kept.values()
 
-    for text, run in groupby(((row, cells(row)) for row in rows), key=lambda pair: pair[1] and pair[1][1].text):
+    for text, run in groupby(((row, cells(row)) for row in rows), key=lambda pair: pair[1] and text_key(pair[1][1])):
         if text is None:
             yield from (row for row, _ in run)
         else:
@@ -66,9 +66,11 @@ def _reviews(run: Iterable[_Cells]) -> Iterator[list[_Cells]]:
 def _placed(row: FileRow, example: Example, words: str, *, has_offsets: bool, is_alone: bool) -> FileRow:
     """With its aspect at the mention nearest its opinion, as `train` reads it."""
     start, end = (example.start, example.end) if has_offsets else (None, None)
-    placed = make_row(row.line, example.text, example.aspect, start, end, opinions=[words]) if words else None
+    fields = example.text, example.aspect, start, end
+    placed = make_row(row.line, *fields, opinions=[words], question=example.question) if words else None
     if isinstance(placed, ExampleRow):
         return replace(placed, columns=row.columns, number=row.number)
     if is_bare(example) and not is_alone:  # To search its text would repeat the review's other rows.
-        return LeftOutRow(row.line, Reason.NULL_TARGET, example.text, columns=row.columns, number=row.number)
+        left_out = LeftOutRow(row.line, Reason.NULL_TARGET, example.text, columns=row.columns, number=row.number)
+        return under_question(left_out, example.question)
     return row

@@ -81,6 +81,7 @@ class Report:
         stars: str | None = None,
         stars_scale: StarsScaleLike | None = None,
         where: Where | None = None,
+        question: str | None = None,
         topics: TopicsLike | None = None,
         aspects: str | Iterable[str] | None = None,
         synonyms: str | os.PathLike[str] | None = None,
@@ -106,6 +107,7 @@ class Report:
                 By default, the column shows its scale.
             where: conditions that a row must meet, as "cabin=economy" or ["cabin!=first", "date>=2025-03"]; or each
                 column's values, as {"cabin": ["economy", "premium"]}. Other rows are not judged.
+            question: what all the texts answer, or "" for nothing. By default, their column's heading may say.
             topics: as for `Predictor.with_topics`. With neither these nor `aspects`, `save` proposes some in a file.
             aspects: terms to look for, in place of the aspects that the model finds.
             synonyms: a file of aspects to merge, a line each: `price: cost, bill`.
@@ -122,7 +124,7 @@ class Report:
             raise InputError(f"{argument('synonyms')} names a file, not {quote(synonyms)}; {advice}")
         if not isinstance(title, str | None):
             raise InputError(f"{argument('title')} must be a string, not {quote(title)}")
-        for name, given in (("topics", topics), ("aspects", aspects)):
+        for name, given in (("question", question), ("topics", topics), ("aspects", aspects)):
             if predictor is None and given is not None:
                 raise InputError(f"{argument(name)} needs a model; name one, or give {argument(name)} to `predict`")
         reader = AxisReader(by, date, stars, period, date_format, stars_scale, where)
@@ -137,6 +139,7 @@ class Report:
             layout=layout,
             encoding=encoding,
             used_columns=reader.columns,
+            question=question,
         )
         with open_reader(data, options, "test") as rows:
             if predictor is None:

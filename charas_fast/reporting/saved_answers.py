@@ -88,7 +88,8 @@ class SavedAnswers:
             None if saved else str(row.columns.get("note")),
             row if isinstance(row, BadRow | LeftOutRow) else None,
         )
-        return Question(example, note, unread, row.columns, row.line, _source_row(row)), saved
+        prompt = example.question if example else row.question
+        return Question(example, note, unread, row.columns, row.line, _source_row(row), prompt=prompt), saved
 
     def _saved(self, example: Example, columns: Mapping[str, Any]) -> _Saved | None:
         shape = _Shape.of(tuple(columns))

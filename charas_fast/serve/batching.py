@@ -128,7 +128,8 @@ class Batcher:
 
 def _characters(question: Question) -> int:
     asked = question.asked or ""
-    return len(asked) if isinstance(asked, str) else len(asked.text) + len(asked.text_pair or "")
+    own = len(asked) if isinstance(asked, str) else len(asked.text) + len(asked.text_pair or "")
+    return own + len(question.prompt or "")
 
 
 def _places(questions: Sequence[Question]) -> int:

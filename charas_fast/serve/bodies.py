@@ -22,11 +22,11 @@ from charas_fast.engines.protocol import ModelTraits
 from charas_fast.errors import InputError
 from charas_fast.inference.answers import Answers
 from charas_fast.inference.predictor import Predictor
-from charas_fast.inference.questions import FIELDS, NOT_ENGLISH, Question, questions_for
-from charas_fast.inference.tasks import a_finding_model, check_task
+from charas_fast.inference.questions import FIELDS, NOT_ENGLISH, Question, one_each, questions_for
+from charas_fast.inference.tasks import a_finding_model, check_question, check_task
 from charas_fast.jobs.output_rows import Row, RowMaker
 from charas_fast.serve.admission import Limits
-from charas_fast.serve.schemas import FindRequest, PredictRequest
+from charas_fast.serve.schemas import MOST_QUESTION_CHARACTERS, FindRequest, PredictRequest
 from charas_fast.text.arrays import sizes_of
 from charas_fast.topics.files import read_topics
 
@@ -46,7 +46,8 @@ def texts_to_search(body: bytes, traits: ModelTraits, limits: Limits) -> Asked:
     if not traits.finds_aspects:
         raise InputError(f"this model cannot find aspects, as {a_finding_model()} can; send examples to /predict")
     request = _parsed(body, FindRequest, "texts", limits)
-    rows = _checked_rows("texts", [{"text": text} for text in request.texts], limits)
+    each = zip(request.texts, _stated(request.question, request.texts, traits), strict=True)
+    rows = _checked_rows("texts", [{"text": text, "question": question} for text, question in each], limits)
     return Asked(list(questions_for(rows)), _topics(request.topics), [])
 
 
@@ -55,9 +56,12 @@ def examples_to_judge(body: bytes, traits: ModelTraits, limits: Limits) -> Asked
     examples = [{name: getattr(given, name) for name in FIELDS} for given in request.examples]
     for fields in examples:  # As in a table, a blank cell is an absent one.
         fields |= {name: None for name in ("aspect", "text_pair") if not (fields[name] or "").strip()}
+    others = [dict(given.model_extra or {}) for given in request.examples]
+    for fields, own, stated in zip(examples, others, _stated(request.question, examples, traits), strict=True):
+        is_own = request.question is None and traits.reads_questions and isinstance(own.get("question"), str)
+        fields["question"] = own.pop("question") if is_own and own["question"].strip() else stated
     rows = _checked_rows("examples", examples, limits)
-    each = zip(rows, request.examples, strict=True)
-    questions = list(questions_for(replace(row, columns=given.model_extra or {}) for row, given in each))
+    questions = list(questions_for(replace(row, columns=own) for row, own in zip(rows, others, strict=True)))
     for question in questions:
         _check_kind(question, traits)
     places: defaultdict[str, list[str]] = defaultdict(list)
@@ -96,6 +100,8 @@ def _rows(predictor: Predictor, parts: Sequence[Answers]) -> Iterator[tuple[bool
     """Whether each question has an answer, and its rows."""
     questions = [question for answers in parts for question in answers.questions]
     maker = RowMaker(predictor.pipeline, has_pairs=any(own.fields["text_pair"] for own in questions), is_flat=False)
+    if any(own.prompt for own in questions):
+        maker.add_questions(None)
     # Left to name a client's keys itself, it would log them.
     maker.renamed = rename_apart([name for question in questions for name in question.columns], maker.names)
     for answers in parts:
@@ -126,6 +132,9 @@ def _parsed(body: bytes, shape: type[Shape], key: str, limits: Limits) -> Shape:
         if first["loc"][:1] == ("topics",):  # Each of its two forms has an error.
             forms = '["food", "staff"] or {"food": ["soup"]}'
             raise InputError(f"topics takes {forms}, with up to 100 names, terms for a name, and characters") from None
+        if first["loc"][:1] == ("question",):
+            forms = "a string" + ", or a list of them," * (key == "texts")
+            raise InputError(f"question takes {forms} of up to {MOST_QUESTION_CHARACTERS:,} characters") from None
         cause = "Input should be an object or a string" if first["type"] == "model_type" else first["msg"]
         raise InputError(f"{_place(first['loc'])}: {cause}") from None
 
@@ -142,12 +151,20 @@ def _topics(given: list[str] | dict[str, list[str]] | None) -> Topics:
         return tuple((name, tuple(terms)) for name, terms in read_topics(given).items())
 
 
+def _stated(question: object, texts: list[Any], traits: ModelTraits) -> list[str | None]:
+    with arguments_spelt(lambda name, _: name):
+        each = one_each(question, texts)
+    check_question(next(filter(None, each), None), traits)
+    return each
+
+
 def _checked_rows(key: str, examples: Sequence[dict[str, Any]], limits: Limits) -> list[FileRow]:
     """A request is read as one file is, and a bad row refuses it."""
     for at, fields in enumerate(examples):
-        for name in ("text", "text_pair", "aspect"):
+        for name in ("text", "text_pair", "aspect", "question"):
+            most = MOST_QUESTION_CHARACTERS if name == "question" else limits.max_characters
             try:
-                file_limits.check(len(fields.get(name) or ""), limits.max_characters, f"characters in the {name}")
+                file_limits.check(len(fields.get(name) or ""), most, f"characters in the {name}")
             except InputError as error:
                 raise InputError(f"{key}[{at}]: {error}") from None
     unit = OffsetUnit()

@@ -165,6 +165,7 @@ def make_app(predictors: Sequence[Predictor], limits: Limits, access: Access) ->
             engine=engine.name,
             task=traits.task,
             finds_aspects=traits.finds_aspects,
+            reads_questions=traits.reads_questions,
             needs_token=bool(token),
             max_characters=limits.max_characters,
         )

@@ -6,8 +6,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 _REVIEW = "The screen is gorgeous, but the fan is far too loud."
 
+MOST_QUESTION_CHARACTERS = 1_000  # One is read again with each text.
+
 _Term = Annotated[str, Field(max_length=100)]
 _Terms = Annotated[list[_Term], Field(max_length=100, fail_fast=True)]
+_Question = Annotated[str, Field(max_length=MOST_QUESTION_CHARACTERS)]
 
 
 class _Request(BaseModel):
@@ -20,10 +23,16 @@ class FindRequest(_Request):
     model_config = ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [{"texts": [_REVIEW]}]})
 
     texts: list[str | None] = Field(fail_fast=True, description="A blank text, or null, has no aspects.")
+    question: _Question | Annotated[list[_Question | None], Field(fail_fast=True)] | None = Field(
+        None, description="What the texts answer: one for all, or one for each."
+    )
 
 
 class Example(BaseModel):
-    """What to judge. Any other key, such as an id, comes back in the row."""
+    """What to judge. Any other key, such as an id, comes back in the row.
+
+    A model that reads questions reads an example's `question`, unless the request has one.
+    """
 
     model_config = ConfigDict(strict=True, extra="allow")
 
@@ -42,6 +51,7 @@ class PredictRequest(_Request):
     )
 
     examples: list[Example] = Field(fail_fast=True)
+    question: _Question | None = Field(None, description="What all the texts answer.")
 
 
 class Opinion(BaseModel):
@@ -55,6 +65,7 @@ class Row(BaseModel):
 
     text: str | None = Field(None, description="/find leaves it out of a very large answer, with a warning.")
     text_pair: str | None = Field(None, description="Only if the request has pairs.")
+    question: str | None = Field(None, description="Only if the request has questions.")
     aspect: str | None = Field(description="null for a whole text, or for an opinion about nothing named.")
     start: int | None
     end: int | None
@@ -83,6 +94,7 @@ class Health(BaseModel):
     engine: str
     task: str | None = Field(description="What the model judges: aspect, pair or text; null if it does not say.")
     finds_aspects: bool
+    reads_questions: bool
     needs_token: bool
     max_characters: int = Field(description="The most that a text may have.")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from charas_fast.arguments import argument
-from charas_fast.data.example import Example, quote
+from charas_fast.data.example import Example, quote, text_key
 from charas_fast.data.file_options import ReadOptions
 from charas_fast.data.ingest import DataSource, is_list, name_of, read_all
 from charas_fast.data.labels import check_classes, check_same_classes
@@ -63,7 +63,7 @@ def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list
     """Split into training and validation examples. No text falls on both sides, and training keeps every label."""
     labels_by_text: dict[str, Counter[object]] = defaultdict(Counter)
     for example in examples:
-        labels_by_text[_identity(example.text)][example.label] += 1
+        labels_by_text[_identity(*text_key(example))][example.label] += 1
     texts = sorted(labels_by_text)
     random.Random(seed).shuffle(texts)
 
@@ -84,24 +84,25 @@ def deal_out(
     others: Sequence[Example], train: Sequence[Example], valid: Sequence[Example], share: float, seed: int
 ) -> tuple[list[Example], list[Example]]:
     """Split more examples in the same way. One whose text is already on a side joins that side."""
-    free = sorted({_identity(example.text) for example in apart_from(others, [*train, *valid])})
-    held = {*random.Random(seed).sample(free, round(share * len(free))), *(_identity(e.text) for e in valid)}
+    free = sorted({_identity(*text_key(example)) for example in apart_from(others, [*train, *valid])})
+    held = {*random.Random(seed).sample(free, round(share * len(free))), *(_identity(*text_key(e)) for e in valid)}
     return _parted(others, held)
 
 
 def apart_from(examples: Iterable[Example], others: Iterable[Example]) -> list[Example]:
     """The examples whose text is not among the others'."""
-    taken = {_identity(other.text) for other in others}
-    return [example for example in examples if _identity(example.text) not in taken]
+    taken = {_identity(*text_key(other)) for other in others}
+    return [example for example in examples if _identity(*text_key(example)) not in taken]
 
 
 def _parted(examples: Sequence[Example], held: set[str]) -> tuple[list[Example], list[Example]]:
     return (
-        [example for example in examples if _identity(example.text) not in held],
-        [example for example in examples if _identity(example.text) in held],
+        [example for example in examples if _identity(*text_key(example)) not in held],
+        [example for example in examples if _identity(*text_key(example)) in held],
     )
 
 
-def _identity(text: str) -> str:
-    """Copies of a sentence often differ in case, spacing or punctuation."""
-    return "".join(filter(str.isalnum, text.casefold())) or text
+def _identity(text: str, question: str | None = None) -> str:
+    """Copies of a sentence often differ in case, spacing or punctuation. Under another question, it is another text."""
+    own = "".join(filter(str.isalnum, text.casefold())) or text
+    return own if question is None else f"{own} :: {_identity(question)}"

@@ -16,7 +16,8 @@ from charas_fast.engines.choice import read_settings
 from charas_fast.engines.int8.form import is_form
 from charas_fast.errors import InputError
 from charas_fast.inference.predictor import Predictor
-from charas_fast.jobs.evaluating import score_examples
+from charas_fast.inference.questions import tell_questions
+from charas_fast.jobs.evaluating import score_examples, without_questions
 from charas_fast.jobs.scores import Scores, warn_if_untaught
 from charas_fast.model_files import check_model_folder
 from charas_fast.ready.shipment import NAME
@@ -63,6 +64,7 @@ def train(
     valid: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Example] | None = None,
     test: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Example] | None = None,
     no_test: bool = False,
+    question: str | None = None,
     columns: Columns | None = None,
     label_map: Mapping[str, str] | None = None,
     sheet: str | None = None,
@@ -88,6 +90,8 @@ def train(
         valid: validation data, in any of those forms; by default, texts held out of `data`.
         test: data to score once, at the end; by default the test parts of the named sets in `data`.
         no_test: leave the named sets' test parts alone.
+        question: what all the texts answer, or "" for nothing. By default a column has the questions; or, if the
+            starting model reads questions, the texts' heading may be one.
         columns: as for `read_examples`.
         label_map: as for `read_examples`.
         sheet: as for `read_examples`.
@@ -122,8 +126,9 @@ def train(
             start = StartingModel.read(begun, folder.path)
         chosen = (start.recipe if start else choose_recipe)(recipe, settings, resumed)
         _check_encoder(chosen.encoder, folder.path)
+        known, predates = read_settings(start.name) if start else {}, earlier["predates"] if earlier else ()
         options = ReadOptions(
-            columns or {},
+            {**(columns or {}), **dict.fromkeys(["question", "request"] * ("questions" in predates), "")},
             label_map or {},
             sheet,
             keep_conflict,
@@ -132,18 +137,31 @@ def train(
             for_finding=chosen.find_aspects,
             layout=layout,
             encoding=encoding,
+            question=question,
+            reads_headings=bool(known.get("reads_questions")),
         )
         examples = read_training(sources, options, are_corrections=start is not None)
         topics = corrected_topics(examples, start.name) if start else {}
         valid_examples = None if valids is None else read_held_out(valids, options)
         test_examples = read_held_out(tests, options)
+        tell_questions(example.question for example in examples)
+        if valid_examples and not (options.reads_headings or any(example.question for example in examples)):
+            valid_examples = list(without_questions(valid_examples, _PARTS["valid"]))
+        has_opinions = known.get("finds_opinions") if start else any(example.opinions for example in examples)
+        if (requests := sum(bool(example.request) for example in examples)) and not (
+            chosen.find_aspects and has_opinions
+        ):
+            remedy = (
+                "start from one that does" if start else f"mark the opinions, and pass {argument('find_aspects', True)}"
+            )
+            logger.warning("the %d requests are not learnt, since this model finds no opinions; %s", requests, remedy)
 
         # Only now: a fault in the data need not wait for torch.
         from charas_fast.models.pretrained import without_weight_bars
         from charas_fast.training.preparation import prepare_data
         from charas_fast.training.process_state import restoring_process_state, sharing_cores
 
-        parts, predates = (examples, valid_examples, test_examples), earlier["predates"] if earlier else ()
+        parts = examples, valid_examples, test_examples
         prepared = prepare_data(
             chosen, *parts, skip=skip_bad_rows, start=start, tells_languages="languages" not in predates
         )
@@ -199,7 +217,9 @@ def _run(
     if not accelerator.is_main_process:
         return None
     # The test scores come from the saved files, so that they are the ones `evaluate` gives.
-    parts = {"test": test} if recipe.start_from is None else {"valid": data.valid, "test": test}
+    saved = read_settings(folder.path)
+    scores_valid = recipe.start_from is not None or saved.get("finds_requests")  # An epoch's scores lack the requests'.
+    parts = {"valid": data.valid, "test": test} if scores_valid else {"test": test}
     scores = _scored(folder.path, parts, recipe.device)
     if recipe.start_from is not None:
         scores["before"] = _scored(recipe.start_from, parts, recipe.device)
@@ -208,8 +228,7 @@ def _run(
     if topics:
         record["topics"] = TOPICS_FILE
         folder.write(lambda staging: write_topics(topics, staging / TOPICS_FILE))
-    known = read_settings(folder.path).get("languages")
-    folder.write(lambda staging: write_summary_files(record, staging, known))
+    folder.write(lambda staging: write_summary_files(record, staging, saved.get("languages")))
     folder.finish()
     return record
 
@@ -227,7 +246,7 @@ def _scored(model: str | Path, parts: Mapping[str, Sequence[Example]], device: s
 def _result(record: RunRecord, folder: Path) -> TrainingResult:
     epoch, before = record["kept_epoch"], record.get("before", {})
     valid = Scores.from_dict(kept_validation(record))
-    if not before:  # Otherwise `score_examples` has warned.
+    if not record.get("valid"):  # Otherwise `score_examples` has warned.
         warn_if_untaught(valid, _PARTS["valid"])
     saved = record["test"], before.get("valid"), before.get("test")
     test, valid_before, test_before = (scores and Scores.from_dict(scores) for scores in saved)

@@ -23,7 +23,7 @@ from charas_fast.training.run_folder import kept_validation, write_record
 PICTURE = "training.png"
 
 _MOST_LABELS_NAMED = 20
-_COLUMNS = HEADLINE | {"calibration_error": "calibration error"}
+_COLUMNS = HEADLINE | {"request_f1": "request F1", "calibration_error": "calibration error"}
 _CARD = """\
 ---
 library_name: transformers

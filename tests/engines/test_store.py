@@ -200,7 +200,7 @@ def test_an_export_that_cannot_run_names_its_source(monkeypatch):
         ("head.first.onnx", lambda data: bytes(len(data)), "is damaged"),
         ("embeddings.npy", lambda data: data[:-64] + bytes(64), "embeddings.npy does not match its checksum"),
         ("int8.json", lambda data: data.replace(b'"crc32"', b'"other"'), "checksums cannot be compared"),
-        ("int8.json", lambda data: data.replace(b'_version": 2', b'_version": 1'), "format 1, .* export the model"),
+        ("int8.json", lambda data: data.replace(b'_version": 3', b'_version": 1'), "format 1, .* export the model"),
         ("int8.json", lambda data: data[:50], "int8.json cannot be read"),
         ("int8.json", lambda data: data.replace(b'"format_version": ', b'"format_version": 9'), "upgrade"),
     ],

@@ -87,7 +87,7 @@ def drop_a_tensor(folder):
 
 def raise_version(folder):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps({**config, "format_version": 3}))
+    (folder / "config.json").write_text(json.dumps({**config, "format_version": 99}))
 
 
 def pickle_weights(folder):
@@ -111,7 +111,7 @@ DAMAGE = [
     ("kind", "damage", "message"),
     [(kind, *case) for kind in ("encoder", "saved_model") for case in DAMAGE]
     + [("saved_model", pickle_weights, "cannot load the weights")]
-    + [("saved_model", raise_version, "saved in format 3, and this release reads")],
+    + [("saved_model", raise_version, "saved in format 99, and this release reads")],
 )
 def test_a_damaged_folder_is_named(request, kind, damage, message, tmp_path):
     folder = shutil.copytree(request.getfixturevalue(kind), tmp_path / "model")

@@ -118,6 +118,18 @@ def said(text, aspect, label, opinion, after=0):
     return row | {"opinions": [{"text": opinion, **place(opinion)}], "probabilities": {label: 0.9}}
 
 
+def test_a_question_is_offered_to_a_model_that_reads_one_and_a_request_is_marked(page, predictor, serve):
+    page.open(serve(predictor))
+    page.analyse(text="The soup.")
+    assert page.each("#question-field", "e.hidden") == [True]
+    page.open(serve(Predictor.load(EXPORTED.with_name("int8_format_3"))))
+    for question, label in (("What was good?", "positive"), ("What was bad?", "negative")):
+        page.analyse(text="The soup.", question=question)
+        assert page.status == f"1 result: soup, {label}."
+    page.analyse(text="The soup is cold. More staff.", question="")
+    assert ["a request" in row for row in page.each("#rows tr")] == [False, True]
+
+
 @pytest.mark.parametrize("width", [360, 1280])
 def test_a_review_is_marked_and_stays_text(page, predictor, serve, proxied, answer_with, width):
     rows = [(MARKUP, "positive", "tasty"), (MARKUP, "negative", "dear"), (None, MARKUP, "Too small")]

@@ -161,6 +161,7 @@ def test_the_token_guards_the_model_and_the_metrics(predictor, serve):
         assert client.send(route, body, Authorization="bearer s3cret").status == 200
     assert {client.send(route).status for route in ("/", "/docs", "/openapi.json")} == {200}
     health = {"status": "ok", "engine": "int8", "task": "aspect", "finds_aspects": True, "needs_token": True}
+    health |= {"reads_questions": False}
     assert client.send("/health").body == health | {"max_characters": 10_000}
 
 

@@ -199,7 +199,9 @@ def _listed(
         carried = dict(columns)
         for name, value in others.items():
             carried[unused_name(name, carried)] = value
-        yield _row(line, {name: fields.get(name) for name in ("text", "label", "category")} | own, carried, source)
+        yield _row(
+            line, {name: fields.get(name) for name in ("text", "label", "category", "request")} | own, carried, source
+        )
 
 
 def _split_item(item: object, options: ReadOptions) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -208,7 +210,7 @@ def _split_item(item: object, options: ReadOptions) -> tuple[dict[str, Any], dic
         raise InputError(f"a listed aspect must be a term or an object, not {quote(item)}")
     names, usual = (
         list(item),
-        ReadOptions(columns={"text": "", "text_pair": ""}, for_prediction=options.for_prediction),
+        ReadOptions(columns={"text": "", "text_pair": "", "question": ""}, for_prediction=options.for_prediction),
     )
     own, others = split_row(names, list(item.values()), choose(names, usual))
     if "aspect" not in own and own.get("start") is not None:  # a span, whose `text` is its own words

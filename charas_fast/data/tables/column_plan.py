@@ -11,11 +11,12 @@ from charas_fast.data import limits
 from charas_fast.data.aspects import find_mentions
 from charas_fast.data.example import quote
 from charas_fast.data.file_options import ReadOptions
-from charas_fast.data.labels import is_placeholder
-from charas_fast.data.rows import FileRow, make_row, whole_number
+from charas_fast.data.labels import is_placeholder, yes_or_no
+from charas_fast.data.rows import FileRow, make_row, under_question, whole_number
 from charas_fast.data.source import Source
 from charas_fast.data.tables.cells import SPAN_COLUMNS, is_blank, is_list, lists_spans, read_fields, split_row
 from charas_fast.data.tables.columns import choose, distinct_names, field_of, text_places, unused_name
+from charas_fast.data.tables.headings import heading_question
 from charas_fast.errors import InputError
 
 ReadFields = Callable[[int, dict[str, Any], dict[str, Any]], list[FileRow]]
@@ -25,7 +26,10 @@ SPREADSHEET_ERROR = re.compile(r"\s*(#(NAME\?|VALUE!|REF!|DIV/0!|NUM!|NULL!|SPIL
 
 
 class ColumnPlan:
-    """Turns the values under one list of names into rows: one for each text, or for each aspect that is listed."""
+    """Turns the values under one list of names into rows: one for each text, or for each aspect that is listed.
+
+    `headings` are the further rows of a survey's header, where a column named `Q5` has its question.
+    """
 
     def __init__(
         self,
@@ -35,6 +39,7 @@ class ColumnPlan:
         *,
         read: ReadFields | None = None,
         sheet: str | None = None,
+        headings: Sequence[Sequence[Any]] = (),
     ) -> None:
         self.chosen = choose(names, options)
         source.columns.update({field: names[at] for field, at in self.chosen.items()})
@@ -43,7 +48,15 @@ class ColumnPlan:
         self._origin = {} if sheet is None else {"sheet": sheet}
         own = [*self._origin, *["text_column"] * options.has_several_texts]
         self.names = distinct_names([unused_name(f"input_{name}", names) if name in own else name for name in names])
-        self._others = [(name, at) for at, name in enumerate(self.names) if at not in self.texts]
+        self._question = self.chosen.pop("question", None)
+        self._headed: dict[int, str | None] = {}
+        if (options.for_prediction or options.reads_headings) and options.question is self._question is None:
+            for at in self.texts:
+                each = (heading_question(row[at]) for row in (*headings, names) if at < len(row))
+                self._headed[at] = next(filter(None, each), None)
+        # The model of a prediction may read no questions, and a report may compare them, so their column stays.
+        used = [*self.texts, None if options.for_prediction else self._question]
+        self._others = [(name, at) for at, name in enumerate(self.names) if at not in used]
         # A text with nothing else to it takes a short way, unless one of these cells lists spans.
         self._is_plain = len(self.chosen) == 1 and (read is None or options.for_prediction)
         self._may_list = [
@@ -53,6 +66,11 @@ class ColumnPlan:
     def rows(self, line: int, values: Sequence[Any]) -> list[FileRow]:
         if len(self.texts) > 1:
             return self._several(line, values)
+        question = self._headed.get(self.texts[0]) if self._question is None else values[self._question]
+        rows = self._of_one(line, values)
+        return rows if question is None else [under_question(row, question) for row in rows]
+
+    def _of_one(self, line: int, values: Sequence[Any]) -> list[FileRow]:
         text = values[self.texts[0]]
         is_plain = self._is_plain and type(text) is str and not SPREADSHEET_ERROR.match(text)
         for at in self._may_list:
@@ -77,16 +95,16 @@ class ColumnPlan:
             columns = self._origin | {"text_column": self.names[at]} | {name: values[i] for name, i in self._others}
             (row,) = self._read(line, {"text": values[at]}, {})
             row.columns = columns
-            rows.append(row)
+            rows.append(under_question(row, self._headed[at]) if self._headed.get(at) else row)
         return rows
 
 
 def without_false_friends(sample: Iterable[Mapping[str, Any]], source: Source, options: ReadOptions) -> ReadOptions:
     """Free the columns that have a usual name and, by the values in these rows, another meaning.
 
-    A survey's "Term" is a semester, a "target" is a class, and "Start" is a time.
+    A survey's "Term" is a semester, a "target" is a class, "Start" is a time, and "Request" is a ticket's number.
     """
-    fits: dict[str, list[bool]] = {"aspect": [], "start": [], "ordinal": []}
+    fits: dict[str, list[bool]] = {field: [] for field in _FITS}
     names: dict[str, str] = {}
     for row in sample:
         fields = {field: (name, cell) for name, cell in row.items() if (field := field_of(name, options))}
@@ -95,9 +113,10 @@ def without_false_friends(sample: Iterable[Mapping[str, Any]], source: Source, o
             name, cell = fields[field]
             if not is_blank(cell) and not is_placeholder(str(cell)) and cell != "noaspectterm":
                 names[field] = name
-                fits[field].append(_is_aspect(name, cell, text) if field == "aspect" else _is_place(cell, text))
+                fits[field].append(_FITS[field](name, cell, text))
     is_placed = any(fits["start"])
     freed = [field for field in ("start", "ordinal") if fits[field] and not any(fits[field])]
+    freed += [field for field in ("request", "question") if 2 * sum(fits[field]) < len(fits[field])]
     freed += ["aspect"] * (2 * sum(fits["aspect"]) < len(fits["aspect"]) and not (is_placed and any(fits["aspect"])))
     if "aspect" in freed:
         named = argument("columns", {"aspect": names["aspect"]})
@@ -114,8 +133,24 @@ def _is_aspect(name: str, cell: Any, text: str) -> bool:
     return any(map(str.isalpha, term)) and bool(find_mentions(text, term))
 
 
-def _is_place(cell: Any, text: str) -> bool:
+def _is_place(name: str, cell: Any, text: str) -> bool:
     try:
         return (whole_number("", cell) or 0) <= 4 * len(text)  # Bytes may have been counted.
     except InputError:
         return False
+
+
+def _is_mark(name: str, cell: Any, text: str) -> bool:
+    try:
+        return yes_or_no(name, cell) is not None
+    except InputError:
+        return False
+
+
+_FITS: dict[str, Callable[[str, Any, str], bool]] = {
+    "aspect": _is_aspect,
+    "start": _is_place,
+    "ordinal": _is_place,
+    "request": _is_mark,
+    "question": lambda name, cell, text: bool(heading_question(cell)),
+}

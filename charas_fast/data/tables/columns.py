@@ -8,6 +8,8 @@ from charas_fast.data.example import quote
 from charas_fast.data.file_options import ANSWERS, FIELDS, ReadOptions
 from charas_fast.errors import InputError
 
+CHECKED = "checked by me"  # in a workbook of corrections: a heading that no other file is likely to have
+
 _USUAL_NAMES = {
     "text": "text texts rawtext fulltext sentence sentences review reviews reviewtext reviewbody comment comments "
     "content body feedback message tweet document text1 texta sentence1 premise",
@@ -20,6 +22,8 @@ _USUAL_NAMES = {
     "opinions": "opinions",
     "opinion": "opinion opinionterm",
     "category": "category aspectcategory",
+    "request": "request isrequest",
+    "question": "question",
 }
 _A_TEXT = re.compile("review|comment|text|feedback|like|positive|negative|^(pro|con)s$", re.IGNORECASE)
 _NOT_A_TEXT = re.compile("address|street|location|name|title|headline|date|author|reply|owner|agent|url", re.IGNORECASE)
@@ -49,7 +53,7 @@ def choose(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
     fields = [field_of(name, options) for name in names]
     chosen: dict[str, int] = {}
     for field in FIELDS:
-        if field in ANSWERS and options.for_prediction:
+        if (field in ANSWERS and options.for_prediction) or (field == "question" and options.question is not None):
             continue
         places = [at for at, found in enumerate(fields) if found == field]
         exact = [at for at in places if names[at] in options.names(field)]
@@ -59,6 +63,9 @@ def choose(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
             places = own  # "from" and "to" are then a sender and a recipient, say
         if field in ("opinion", "category") and field not in options.columns and not _is_beside(field, chosen):
             continue  # It is then a survey's question, or a product's category.
+        if field in ("question", "request") and field not in options.columns:
+            places = [at for at in places if _is_ours(names, at, chosen)]
+            own = [at for at in own if at in places]
         places = exact or own or places
         if field == "text" and options.has_several_texts:
             places = text_places(names, options)[:1]
@@ -77,6 +84,13 @@ def _is_beside(field: str, chosen: Container[str]) -> bool:
     if field == "opinion":
         return "aspect" in chosen and "opinions" not in chosen
     return any(other in chosen for other in ("aspect", "start", "opinion"))
+
+
+def _is_ours(names: Sequence[str], at: int, chosen: Container[str]) -> bool:
+    """Whether it stands as in our own files. Elsewhere a `question` or a `request` may be what a customer wrote."""
+    if any(name.startswith("probabilit") for name in names[:at]):  # The columns of `predict`'s input follow those.
+        return False
+    return _is_beside("category", chosen) or CHECKED in names
 
 
 def text_places(names: Sequence[str], options: ReadOptions) -> list[int]:
@@ -122,7 +136,8 @@ def check_guessed_text(name: str, columns: Mapping[str, Sequence[object]], optio
     """Refuse a column that only has a vague name for the text, if these first values show another to be as likely."""
     if "text" in options.columns or fold_name(name) not in _VAGUE_NAMES:
         return
-    likely = [own for own, cells in columns.items() if not field_of(own, options) and reads_like_texts(own, cells)]
+    free = [own for own in columns if field_of(own, options) in {None, "question", "request"} - {*options.columns}]
+    likely = [own for own in free if reads_like_texts(own, columns[own])]
     if is_likely := reads_like_texts(name, columns.get(name, ())):
         likely = [own for own in likely if _A_TEXT.search(own)]
     if likely:

@@ -50,13 +50,13 @@ def read(
     if not (top := top_rows(rows())):
         raise InputError(f"{source.name} has no rows that can be read")
     header = evident_header(top, options) if is_numbered(options) else find_header(top, options)
-    last = 0
+    last, headings = 0, []
     if header:
         if titles := sum(row.line < header.line for row in top):
             source.note(f"the header is on line {header.line}; the {titles} line(s) above it are taken for a title")
         below = [row for row in top if row.line > header.line][:2]
         last = max((row.line for row in below if is_survey_row(row, header)), default=header.line)
-        if last > header.line:
+        if headings := [row.values for row in below if row.line <= last]:
             source.note(f"a survey's header runs from line {header.line} to line {last}; the first names the columns")
     if is_numbered(options):
         header, options = _by_number(source, options, header, top)
@@ -67,7 +67,7 @@ def read(
     def body() -> Iterator[Cells]:
         return dropwhile(lambda row: row.line <= last, rows())
 
-    return _rows(source, options, header, body, sample, ragged=ragged, sheet=sheet)
+    return _rows(source, options, header, body, sample, headings, ragged=ragged, sheet=sheet)
 
 
 def _by_number(
@@ -91,9 +91,8 @@ def _names(header: Sequence[Any]) -> list[str]:
     return [f"column_{at + 1}" if is_blank(cell) else str(cell).strip() for at, cell in enumerate(header)]
 
 
-def plan_columns(
-    source: Source, options: ReadOptions, header: Cells, body: Rows, sheet: str | None = None
-) -> ColumnPlan:
+def plan_columns(source: Source, options: ReadOptions, header: Cells, body: Rows, **about: Any) -> ColumnPlan:
+    """`about` has the other arguments of `ColumnPlan`."""
     names, line = _names(header.values), max(header.line, 1)
     first = dict(zip(names, zip_longest(*(row.values for row in islice(body(), HEADER_WITHIN))), strict=False))
     if lacking := first_lacking(names, options):
@@ -111,7 +110,7 @@ def plan_columns(
     ]
     read = partial(_read_cells, source=source, options=options, has_aspects=bool(aspects))
     try:
-        plan = ColumnPlan(names, source, options, read=read, sheet=sheet)
+        plan = ColumnPlan(names, source, options, read=read, **about)
         check_guessed_text(names[plan.texts[0]], first, options)
     except InputError as error:
         raise source.error(line, str(error)) from None
@@ -127,11 +126,13 @@ def _rows(
     header: Cells,
     body: Rows,
     sample: Sequence[Cells],
+    headings: Sequence[Sequence[Any]],
     *,
     ragged: bool,
     sheet: str | None,
 ) -> Iterator[FileRow]:
-    plan = plan_columns(source, options, header, (lambda: iter(sample)) if source.is_arriving else body, sheet)
+    seen = (lambda: iter(sample)) if source.is_arriving else body
+    plan = plan_columns(source, options, header, seen, sheet=sheet, headings=headings)
     strays = StrayRows(source, options, header, plan.texts[0], sample, ragged=ragged)
     names, count, taken = plan.names, len(plan.names), {*plan.names, "sheet", "text_column"}
     unnamed = {name for name, cell in zip(names, header.values, strict=True) if is_blank(cell)}

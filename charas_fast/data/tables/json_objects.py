@@ -55,6 +55,9 @@ def read_objects(source: Source, options: ReadOptions, entries: Entries, reshape
         except InputError as error:
             raise source.error(sample[0].line, str(error)) from None
 
+    if any({"aspect", "question"} <= entry.value.keys() for entry in sample):
+        needed.append("aspect")  # so that a text with no aspect keeps its question too
+
     @lru_cache(64)
     def plan_for(keys: tuple[str, ...]) -> tuple[tuple[str, ...], ColumnPlan]:
         """A key that a row lacks is an empty cell, unless the row has a name of its own for that field."""

@@ -11,14 +11,15 @@ from charas_fast.data.writers.output_files import rename_apart
 from charas_fast.data.writers.workbooks import CellTypes, check_fit
 
 _FIELDS = [field.name for field in fields(Example)]
-_MAY_BE_OTHER = ("opinions", "category")  # names that are a field only where an example has it
+_MAY_BE_OTHER = ("opinions", "category", "question", "request")  # names that are a field only where an example has it
 
 
 def converted(
     reader: Reader, filled: Container[str], out_format: str = "jsonl"
 ) -> tuple[Iterator[dict[str, Any]], list[str]]:
     """The rows and their columns, for a reader that has been checked. `filled` has the fields that any example has."""
-    own = [name for name in _FIELDS if name in filled or (name == "aspect" and "opinions" in filled)]
+    needs_aspect = "opinions" in filled or "question" in filled  # Those are read as fields beside an aspect.
+    own = [name for name in _FIELDS if name in filled or (name == "aspect" and needs_aspect)]
     renamed = rename_apart(reader.other_columns, [name for name in _FIELDS if name in own or name not in _MAY_BE_OTHER])
     # Other layouts have types of their own, and there a string is meant as one.
     types, is_typed = CellTypes(), out_format == "xlsx" and reader.layout.key == "table"

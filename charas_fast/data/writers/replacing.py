@@ -14,7 +14,7 @@ from charas_fast.errors import InputError
 
 # Layouts whose readers hand on every cell. One that is not listed is never written over.
 _FLAT = ("a table", "a workbook", "JSON Lines", "plain lines")
-_WRITTEN = {"text", "text_pair", "aspect", "start", "end", "ordinal", "label"}
+_WRITTEN = {"text", "text_pair", "aspect", "start", "end", "ordinal", "label", "request", "question"}
 # A workbook's XML elements that a sheet of plain values has no place for.
 _BEYOND_VALUES = {
     "f": "formulas",

@@ -1,12 +1,13 @@
 // Users' text reaches the page as text nodes only.
 "use strict";
 
-const SAMPLE = { text: "The screen is gorgeous, but the fan is far too loud. Overpriced, too.", aspect: "fan" };
+const SAMPLE = { text: "The screen is gorgeous, but the fan is far too loud. Overpriced, too.", aspect: "fan", question: "" };
 const HEALTH_SECONDS = 10; // A server answers /health however busy it is, so a longer silence means that it is stuck.
 const ANSWER_SECONDS = 180;
 const ROWS_SAID = 5;
 
 const byId = (id) => document.getElementById(id);
+const given = (id) => (byId(`${id}-field`).hidden ? "" : byId(id).value.trim());
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 function element(tag, className, ...children) {
@@ -139,6 +140,7 @@ async function post(route, body) {
 async function fitToModel() {
   const model = await ask("health", HEALTH_SECONDS);
   byId("aspect-field").hidden = model.finds_aspects || !["aspect", null].includes(model.task);
+  byId("question-field").hidden = !model.reads_questions;
   byId("pair-field").hidden = model.task !== "pair";
   byId("token-field").hidden &&= !model.needs_token;
   return model;
@@ -158,16 +160,16 @@ async function find(text, most) {
   for (const part of texts) checkLength(part, most, "a sentence of the review");
   let before = 0;
   const moved = (span) => (span.start === null ? span : { ...span, start: span.start + before, end: span.end + before });
-  return (await post("find", { texts })).flatMap((rows, at) => {
+  return (await post("find", { texts, question: given("question") })).flatMap((rows, at) => {
     before += at && [...texts[at - 1]].length;
     return rows.map((row) => ({ ...moved(row), ...(row.opinions && { opinions: row.opinions.map(moved) }) }));
   });
 }
 
 function judge(text, most) {
-  const given = (id) => (byId(`${id}-field`).hidden ? "" : byId(id).value.trim());
   checkLength(text, most, "the review");
-  return post("predict", { examples: [{ text, aspect: given("aspect"), text_pair: given("pair") }] });
+  const examples = [{ text, aspect: given("aspect"), text_pair: given("pair") }];
+  return post("predict", { examples, question: given("question") });
 }
 
 async function analyse(event) {
