@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from operator import eq
-from typing import Any
 
 from charas_fast.arguments import argument
 from charas_fast.chunking import chunked
@@ -13,6 +13,7 @@ from charas_fast.data.file_options import ReadOptions
 from charas_fast.data.ingest import read_all
 from charas_fast.engines.choice import read_settings
 from charas_fast.errors import InputError
+from charas_fast.inference.answers import Prediction
 from charas_fast.inference.predictor import Predictor
 from charas_fast.inference.questions import examples_in_chunks, tell_questions
 from charas_fast.inference.tasks import answerable, check_question, unreadable_among
@@ -67,7 +68,7 @@ def score_examples(
     An example without a label counts for finding alone. `topics` are scored on the given aspects only. Every given
     aspect is judged, whatever its language, so that two models are compared on the same examples.
     """
-    if not predictor.engine.traits.reads_questions:
+    if any(example.question for example in examples) and not predictor.engine.traits.reads_questions:
         examples = without_questions(examples, source)
     labelled = [example for example in examples if example.label is not None]
     if not predictor.finds_opinions and (unnamed := sum(map(is_unnamed, labelled))):
@@ -104,9 +105,12 @@ def without_questions(examples: Sequence[Example], source: str) -> Sequence[Exam
 
 
 def _with_finding(scores: Scores, predictor: Predictor, examples: Sequence[Example]) -> Scores:
-    texts = [Example(text, question=question) for text, question in dict.fromkeys(map(text_key, examples))]
-    chunks: list[Any] = list(chunked(texts, lambda own: len(own.text), _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE))
-    found = [row for chunk in track(chunks, "finding", len(chunks)) for rows in predictor.find(chunk) for row in rows]
+    keys = dict.fromkeys(map(text_key, examples))
+    chunks = list(chunked(keys, lambda key: len(key[0]), _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE))
+    found: list[Prediction] = []
+    for chunk in track(chunks, "finding", len(chunks)):
+        texts, questions = zip(*chunk, strict=True)
+        found += chain.from_iterable(predictor.find(texts, question=questions))
     to_find = [example for example in examples if not (predictor.finds_opinions and is_passed_over(example))]
     scores = scores.with_aspects(to_find, found)
     return scores.with_triplets(examples, found) if predictor.finds_opinions else scores

@@ -80,7 +80,7 @@ def test_explain_takes_the_aspects_that_a_model_finds(command, finding_model, sa
 
     text = "The fan is loud. The lid is fine."
     found = [Prediction("a", {}, text, text[at : at + 3], at, at + 3) for at in (4, 21)]
-    monkeypatch.setattr(Predictor, "find", lambda self, texts: [found])
+    monkeypatch.setattr(Predictor, "find", lambda self, texts, question: [found])
     for flags, words in (([], 5), (["--whole-texts"], 10)):
         lines = command("explain", finding_model, "--text", text, "--json", *flags).out.splitlines()
         assert [(row["aspect"], len(row["words"])) for row in map(json.loads, lines)] == [

@@ -108,9 +108,9 @@ def test_data_that_it_cannot_learn_from(train, tmp_path, lines, options, message
 
 def test_a_model_that_finds_nothing_is_warned_of(command, finding_model, monkeypatch):
     marked = "The [B-ASP]fan[E-ASP] hums $LABEL$ negative\n"
-    monkeypatch.setattr(Predictor, "find", lambda self, texts: [[] for _ in texts])
+    monkeypatch.setattr(Predictor, "find", lambda self, texts, question: [[] for _ in texts])
     assert "finds none of the aspects" in command("evaluate", finding_model, "-", stdin=marked).err
-    monkeypatch.setattr(Predictor, "find", lambda self, texts: [self.predict([Example(texts[0], "fan")])])
+    monkeypatch.setattr(Predictor, "find", lambda self, texts, question: [self.predict([Example(texts[0], "fan")])])
     assert "finds none" not in command("evaluate", finding_model, "-", stdin=marked).err
 
 

@@ -54,6 +54,21 @@ def test_a_name_is_read_as_its_words():
     assert [*map(heading_question, ["Negative_Review", "whatWentWrong"])] == ["Negative Review", "what Went Wrong"]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("heading", [BAD, "If anything, what was bad?"])
+def test_a_lone_column_under_a_question_needs_no_option(saved, suffix, heading):
+    texts = ["The soup; the bread.", "Noise, mostly", "Why so cold?"]
+    examples = read_all(saved(suffix, **{heading: texts}), ReadOptions(for_prediction=True), "test")
+    assert examples == [Example(text, question=heading) for text in texts]
+
+
+@pytest.mark.parametrize("rows", ["id,Said\n1,The soup\n2,The bread", "1;The soup\n2;The bread\n3;The staff"])
+def test_a_question_above_several_columns_is_not_their_header(tmp_path, rows):
+    (tmp_path / "in.csv").write_text(f"{BAD}\n{rows}\n")
+    with pytest.raises(InputError, match="no text column"):
+        read_examples(tmp_path / "in.csv")
+
+
 def test_a_surveys_second_row_has_the_question(tmp_path):
     path = tmp_path / "in.csv"
     path.write_text(

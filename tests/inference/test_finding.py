@@ -108,7 +108,7 @@ def test_scores_of_spans_by_hand():
             rows = [answer(e.text, e.start, e.end, e.label) for questions in chunks for e in questions.asked]
             return [SimpleNamespace(predictions=lambda: rows)]
 
-        def find(self, texts):
+        def find(self, texts, question):
             return [found[text] for text in texts]
 
     examples = [*(Example(one, start=start, end=end, label=label) for start, end, label in true), Example(two)]

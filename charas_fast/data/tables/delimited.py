@@ -66,12 +66,20 @@ def read(source: Source, options: ReadOptions) -> Iterator[FileRow]:
             "delimiter": header.delimiter if len(header.names) > 1 else _ONE_COLUMN,
             "skipinitialspace": is_spaced,
         }
+    elif "text" not in options.columns and _opens_with_lone_question(source):
+        dialect = {"delimiter": _ONE_COLUMN}
     else:
         best = max(
             _DELIMITERS, key=lambda delimiter: (_regularity(source.head_lines, delimiter), _width(source, delimiter))
         )
         dialect = {"delimiter": best}
     return grid.read(source, options, lambda: _rows(source, dialect), ragged=False)
+
+
+def _opens_with_lone_question(source: Source) -> bool:
+    first = source.head_lines[0]
+    is_one_cell = re.fullmatch(r'"[^"]*\?\s*"|[^,;\t|]*\?', first)
+    return bool(is_one_cell) and not any(_is_regular(source, delimiter) for delimiter in _DELIMITERS)
 
 
 def _rows(source: Source, dialect: dict[str, Any]) -> Iterator[Cells]:

@@ -33,6 +33,7 @@ from charas_fast.data.tables.header import (
     find_header,
     is_numbered,
     is_survey_row,
+    lone_question,
     top_rows,
 )
 from charas_fast.data.tables.stray_rows import SHORT, StrayRows
@@ -50,6 +51,9 @@ def read(
     if not (top := top_rows(rows())):
         raise InputError(f"{source.name} has no rows that can be read")
     header = evident_header(top, options) if is_numbered(options) else find_header(top, options)
+    if not header and "text" not in options.columns and (header := lone_question(top)):
+        source.note(f"line {header.line} is a question, so it is taken for the header")
+        options = replace(options, columns={**options.columns, "text": _names(header.values)[0]})
     last, headings = 0, []
     if header:
         if titles := sum(row.line < header.line for row in top):

@@ -54,6 +54,7 @@ def header_score(values: Sequence[Any], options: ReadOptions) -> tuple[int, bool
     """How like a header a row is: how many fields it names (0 unless the text is one), and if it has several cells."""
     names = [value for value in values if isinstance(value, str) and value.strip()]
     fields = {field_of(name, options) for name in names} - {None}
+    fields -= {"question", "request"} - options.columns.keys()  # As often, they are a ticket's kind.
     return len(fields) if "text" in fields else 0, len(names) > 1 and not names[1].startswith(" ")
 
 
@@ -73,6 +74,12 @@ def find_header(top: Sequence[Cells], options: ReadOptions) -> Cells | None:
         if is_sure or not ((fields == 1 and _is_title(top, at, options)) or _is_data(top, at, texts)):
             return top[at]
     return None
+
+
+def lone_question(top: Sequence[Cells]) -> Cells | None:
+    """The first row, if it is a question with one column of answers under it."""
+    is_alone = len(top) > 1 and all(_width(row) == 1 and not is_blank(row.values[0]) for row in top)
+    return top[0] if is_alone and str(top[0].values[0]).rstrip().endswith("?") else None
 
 
 def evident_header(top: Sequence[Cells], options: ReadOptions) -> Cells | None:
