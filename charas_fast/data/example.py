@@ -80,8 +80,10 @@ class Example:
             _check_string("category", self.category)
         if self.question is not None:
             _check_string("question", self.question)
-        if self.request is not None and type(self.request) is not bool:
-            raise InputError(f"request must be True, False or None, not {quote(self.request)}")
+        if self.request is not None:
+            if type(self.request).__name__ not in ("bool", "bool_"):  # A frame's cell is NumPy's.
+                raise InputError(f"request must be True, False or None, not {quote(self.request)}")
+            object.__setattr__(self, "request", bool(self.request))
         if self.opinions is not None:
             self._store_opinions()
 

@@ -96,6 +96,12 @@ def test_marks_of_requests(saved, suffix, marks, expected):
     assert [example.request for example in read_examples(marked(saved, marks, suffix))] == expected
 
 
+def test_an_example_takes_a_frames_cell_for_its_request():
+    assert Example("More soup.", request=pd.Series([True]).iloc[0]).request is True
+    with pytest.raises(InputError, match="True, False or None"):
+        Example("More soup.", request="no")
+
+
 def test_a_slip_among_the_marks_is_a_bad_row(saved):
     with pytest.raises(InputError, match="line 3: 'request' is yes, no or empty, not 'yse'"):
         read_examples(marked(saved, ["yes", "yse", "no"]))
@@ -133,6 +139,7 @@ def test_a_column_named_question_is_taken_unasked_only_as_our_files_have_it(save
 
 def test_a_column_named_question_may_hold_ids_or_the_texts(saved):
     assert read_examples(saved(text=["The soup."], aspect="soup", question="Q4"))[0].question is None
+    assert read_examples(saved(text=["The soup."], aspect="soup", question="Your review"))[0].question == "Your review"
     path = saved(question=["Is the soup hot?"], aspect="soup")
     assert read_examples(path, columns={"text": "question"}) == [Example("Is the soup hot?", "soup", 7, 11)]
 

@@ -22,6 +22,7 @@ from charas_fast.errors import InputError
 ReadFields = Callable[[int, dict[str, Any], dict[str, Any]], list[FileRow]]
 
 SAMPLE_ROWS = 100  # that show what a column holds
+_QUESTION_ID = re.compile(r"[A-Za-z]{0,8}[\W_]?\d\S*")
 SPREADSHEET_ERROR = re.compile(r"\s*(#(NAME\?|VALUE!|REF!|DIV/0!|NUM!|NULL!|SPILL!|ERROR!|N/A)|Err:5\d\d)\s*\Z")
 
 
@@ -152,5 +153,5 @@ _FITS: dict[str, Callable[[str, Any, str], bool]] = {
     "start": _is_place,
     "ordinal": _is_place,
     "request": _is_mark,
-    "question": lambda name, cell, text: bool(heading_question(cell)),
+    "question": lambda name, cell, text: isinstance(cell, str) and not _QUESTION_ID.fullmatch(cell.strip()),
 }
