@@ -126,7 +126,7 @@ const orders = {
   latest: (a, b) => b.review.month.localeCompare(a.review.month),
   stars: (a, b) => (a.review.stars ?? 1e9) - (b.review.stars ?? 1e9),
 };
-const view = { reason: null, patterns: [], asksMentions: false, matches: [], opener: null };
+const view = { reason: null, patterns: [], asksMentions: false, matches: [], left: null };
 
 function showMore() {
   const list = byId("reviews");
@@ -232,7 +232,10 @@ function browse({ open, reason, ...given }) {
   view.reason = reason ? Number(reason) : null;
   control("search").value = "";
   filter();
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    view.left = { focus: document.activeElement, top: scrollY };
+    dialog.showModal();
+  }
   byId("browser").scrollTop = 0;
 }
 
@@ -243,7 +246,6 @@ for (const shown of document.querySelectorAll("[data-open]")) {
   button.addEventListener("click", () => {
     const wasOpen = dialog.open;
     browse(shown.dataset);
-    view.opener = button;
     if (!wasOpen) history.pushState({ ...shown.dataset }, "");
   });
   shown.append(button);
@@ -253,10 +255,14 @@ const isOpened = () => history.state?.open !== undefined;
 addEventListener("popstate", () => {
   if (isOpened()) return browse(history.state);
   dialog.close();
-  // Back at an address with a fragment, the browser would put the focus there.
-  const button = view.opener;
-  view.opener = null;
-  setTimeout(() => button?.focus({ preventScroll: true }));
+  // Back at an address with a fragment, the browser would move the focus and the page there.
+  const left = view.left;
+  view.left = null;
+  setTimeout(() => {
+    if (!left) return;
+    left.focus.focus({ preventScroll: true });
+    scrollTo(0, left.top);
+  });
 });
 dialog.addEventListener("close", () => isOpened() && !dialog.open && history.back());
 if (isOpened()) history.replaceState(null, ""); // after a reload, when the file may be another report

@@ -112,7 +112,8 @@ def test_nothing_overflows(show):
         page_of(tally_of(lines, labels, [f"{n}{'W' * 99}" for n in range(30)], "W" * 99, months), name="W" * 200)
     )
     each("#search button", "e.click()")
-    assert max(each("html, #browser, .card, li, blockquote, .name, h3", "e.scrollWidth - e.clientWidth")) == 0
+    excess = "e.clientWidth && e.scrollWidth - e.clientWidth"  # An inline element has no width of its own.
+    assert max(each("html, #browser, .card, li, figure, blockquote, .name, h3", excess)) == 0
     assert (
         max(each("body *:not(.scroll *)", "e.getBoundingClientRect().right - document.documentElement.clientWidth"))
         <= 0
@@ -211,7 +212,7 @@ def test_close_stays_in_view_and_back_closes(show, browser):
     each = show(lounge())
     each("nav li:first-child a", "e.click()")
     browser.find_element("css selector", "#topic-1 .side button").click()
-    place = browser.current_url, each("html", "e.scrollTop")
+    address, place = browser.current_url, pytest.approx(each("html", "e.scrollTop"), abs=1)
     assert each("#browser", "(e.scrollTop = 1e6, e.scrollTop)")[0] > 1000
     assert 0 < each("#close", "e.getBoundingClientRect().top")[0] < 100
     browser.back()
@@ -220,7 +221,8 @@ def test_close_stays_in_view_and_back_closes(show, browser):
     wait_for(True)
     browser.find_element("id", "close").click()
     wait_for(False)
-    assert (browser.current_url, each("html", "e.scrollTop")) == place
+    wait(browser, lambda: each("html", "e.scrollTop") == place)
+    assert browser.current_url == address
 
 
 def test_it_works_by_keyboard(show, browser):
