@@ -35,7 +35,7 @@ _ID = re.compile(
 _INDEX = re.compile(r"column_1|Unnamed: 0(\.\d)?|index|__index_level_0__")  # that pandas saves before a table's own
 _UNREPEATABLE_WORDS = 15  # No two people write so many alike.
 _IN_ORDER = """
-    SELECT identity, entry
+    SELECT number, identity, entry
     FROM (SELECT *, rowid AS at, row_number() OVER (PARTITION BY number, identity, part, place) AS copy FROM rows)
     ORDER BY number, identity, copy, part, at
 """
@@ -109,7 +109,7 @@ def in_input_order(entries: Iterable[Entry]) -> Iterator[Entry]:
             own.part and _checksum(own.part),
             _checksum((own.part, own.text)),
             hash(own.place),
-            pickle.dumps(own),
+            pickle.dumps(own[2:]),  # all but the number and the identity, as a plain tuple, which is quicker
         )
         for own in entries
     )
@@ -131,7 +131,7 @@ def in_input_order(entries: Iterable[Entry]) -> Iterator[Entry]:
 
     def read() -> Iterator[Entry]:
         with closing(store):
-            yield from (pickle.loads(entry)._replace(identity=identity) for identity, entry in ordered)
+            yield from (Entry(number, identity, *pickle.loads(entry)) for number, identity, entry in ordered)
 
     return read()
 
