@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from charas_fast.reporting.findings import Comparison, describe, find, star_costs
+from charas_fast.reporting.groups import BLANK
 from charas_fast.reporting.label_scale import COMPLAINTS, PRAISE, REQUESTS
 from charas_fast.reporting.mentions import sentences_of
 from charas_fast.reporting.quotes import Quote, most_typical
@@ -26,7 +27,6 @@ class Cited(NamedTuple):
     quote: Quote
     group: str
     month: str
-    stars: float | None
 
 
 class Voice(NamedTuple):
@@ -61,7 +61,7 @@ class Overview:
             for subject in subjects
             for side in reasons.sides
         }
-        asked = reasons.commonest(study.overall, REQUESTS, _MOST_REASONS)
+        asked = reasons.commonest(study.overall, REQUESTS, 3 * _MOST_REASONS)
         wanted = {
             key: [(*key, reason.number) for reason in own[:_MOST_QUOTES]] + [(*key, None)] * (len(own) < _MOST_QUOTES)
             for key, own in commonest.items()
@@ -74,7 +74,11 @@ class Overview:
             chosen = _distinct([quotes[one] for one in wanted[key]], leading)
             self.voices[key] = Voice(self.share(*key), own, chosen)
             leading += chosen[:1]
-        self.requests = [(reason, quotes[one][0]) for reason, one in zip(asked, for_requests, strict=True)]
+        self.requests: list[tuple[Reason, Cited]] = []  # One sentence may ask in several ways, and is listed once.
+        for reason, one in zip(asked, for_requests, strict=True):
+            fresh = (own for own in quotes[one] if all(own.quote.text != done.quote.text for _, done in self.requests))
+            if len(self.requests) < _MOST_REASONS and (cited := next(fresh, None)):
+                self.requests.append((reason, cited))
         self.blamed = [subject for subject in study.compared if study.share(subject).hits]
         praised = {subject: self.share(subject, PRAISE).hits for subject in study.compared}
         self.valued = sorted(filter(praised.get, praised), key=lambda subject: -praised[subject])[:MOST_VALUED]
@@ -97,17 +101,12 @@ class Overview:
                 continue
             sentences = sentences_of(review.text)
             for group, mention in review.mentions():
+                whose = group_label(study.tally.axes.by or "", group) if study.groups and group != BLANK else ""
                 said = study.reasons.of_mention(mention, study.name_of(mention), review.text)
                 subjects = study.subjects_of(mention)
                 own = {(subject, side, at) for subject in subjects for side, reason in said for at in (reason, None)}
                 for one in own & asked[number]:
-                    quote = mention.quote(review.text, sentences)
-                    cited = Cited(
-                        quote,
-                        group_label(study.tally.axes.by or "", group) if study.groups else "",
-                        review.month,
-                        review.stars,
-                    )
+                    cited = Cited(mention.quote(review.text, sentences), whose, review.month)
                     found[one].append((cited, mention.confidence))
         typical: defaultdict[_Wanted, list[Cited]] = defaultdict(list)
         for one, pairs in found.items():

@@ -44,11 +44,13 @@ function patternsOf(query) {
   return terms.filter((term) => /[^\s*,]/.test(term)).map((term) => {
     const escaped = term.replace(/^,+|,+$/g, "").replace(/[\\^$.+?()[\]{}|/]/g, "\\$&");
     const words = escaped.replace(/\*+/g, `${LETTER}*`).replace(/\s+/g, "[\\s\\-_/]+");
-    return new RegExp(EDGE + words + EDGE, "gu");
+    // Most reviews are ruled out by `part`, which is far quicker.
+    return Object.assign(new RegExp(EDGE + words + EDGE, "gu"), { part: term.match(/[^\s*,]+/)[0] });
   });
 }
 
-const hasAll = (review, patterns) => patterns.every((one) => (review.folded ??= fold(review.text)).search(one) >= 0);
+const hasAll = (review, patterns) =>
+  patterns.every((one) => (review.folded ??= fold(review.text)).includes(one.part) && review.folded.search(one) >= 0);
 
 function hitsIn(review, patterns) {
   if (!patterns.length) return [];

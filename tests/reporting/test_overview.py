@@ -149,6 +149,13 @@ def test_what_people_ask_for(name):
     assert [count for _, count in openpyxl.load_workbook("r.xlsx")["Requests"].values] == ["reviews", 2, 1]
 
 
+def test_a_sentence_that_asks_in_two_ways_is_listed_once():
+    row = {"request": True} | answer("lid and fan", "needed", shop="")
+    parts = [row | {"aspect": name, "start": at, "end": at + 3} for name, at in (("lid", 0), ("fan", 8))]
+    Report.build(None, saved(*parts, answer(shop="a")), by="shop").save()
+    assert (section("requests").count("<blockquote"), "(blank)" in section("requests")) == (1, False)
+
+
 def test_an_inputs_own_column_of_that_name_is_no_request():
     Report.build(None, saved(answer(request="a late breakfast"))).save()
     assert (section("requests"), "loud fan" in section("complaints")) == ("", True)
