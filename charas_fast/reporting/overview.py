@@ -115,7 +115,7 @@ class Overview:
         return typical
 
 
-def _distinct(candidates: Sequence[Sequence[Cited]], used: Sequence[Cited]) -> list[Cited]:
+def _distinct(candidates: list[list[Cited]], used: Sequence[Cited]) -> list[Cited]:
     """The best of each list that is like no earlier one, and if it can be is unused. The last list fills any gap."""
     texts, chosen = {one.quote.text for one in used}, list[Cited]()
     for own in (*candidates, *candidates[-1:] * _MOST_QUOTES):

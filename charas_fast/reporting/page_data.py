@@ -59,7 +59,7 @@ def page_data(study: Study) -> dict[str, Any]:
             spans = in_units(mention.passage(text, sentences), mention.span or (0, 0), *mention.opinions)
             mentions.append([[*map(sides.index, own_sides)], *places, [reason for _, reason in said], spans])
         own_groups = [groups[name] for name in review.groups if name in groups]
-        only_for = added_for and [groups[name] for name in added_for]
+        only_for = None if added_for is None else [groups[name] for name in added_for]
         dated = review.month, month_name(review.month), study.cell_of(review, "")[1]
         return [as_typed(text), own_groups, only_for, *dated, review.stars, mentions]
 
