@@ -63,7 +63,7 @@ def of_large_airlines(reviews: Sequence[Row]) -> list[Row]:
 
 
 def rank_correlations(reviews: Sequence[Row], found: Found) -> dict[str, float]:
-    """Over airlines, between the share of reviews that do not complain of a topic and its writers' mean stars for it."""
+    """Over airlines, between the share of reviews that do not complain of a topic and the mean stars for it."""
     airlines = defaultdict(list)
     for review, rows in zip(reviews, found, strict=True):
         airlines[review["airline_name"]].append((review, {row.topic for row in rows if row.label == "negative"}))

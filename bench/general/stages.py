@@ -87,7 +87,7 @@ def finish(trained: Path, out: Path) -> float:
     model, random = CharAsCBert.from_pretrained(trained), Random(0)
     model.classifier.readout.bias.data[model.config.label2id["neutral"]] += NEUTRAL_SHIFT
     examples = STUDENT["student-1"].mixture.examples(0)
-    texts = random.sample(sorted({example.text for example in examples}), 2000)
+    texts = random.sample(sorted({example.text for example in examples}), 1200)
     names = random.sample(sorted({example.aspect.lower() for example in examples if example.aspect}), 3000)
     explained = add_topic_map(model, [*map(Example, texts + names)])  # A topic's name is read as a text by itself.
     model.save_pretrained(out)

@@ -25,7 +25,7 @@ from charas_fast.models.inputs import HeadInputs
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 _OPENING, _CLOSING, _STOPS = 101, 102, (999, 1012, 1029)  # [CLS], [SEP], and "!", "." and "?"
 _WEIGHT = 0.5  # of a word's miss in the loss, an example's label having 1
-_SIZE, _RIDGE = 192, 1.0
+_SIZE, _RIDGE = 192, 0.1
 _PROBE = "classifier.probe."
 _SENTENCES_AT_ONCE = 10
 
@@ -49,13 +49,16 @@ def add_probe(model: CharAsCBert, start: str | None) -> None:
 
 @torch.no_grad()
 def add_topic_map(model: CharAsCBert, examples: Sequence[Example]) -> float:
-    """Fit the map from word vectors to the targets' main directions. Returns the share of them that it explains."""
+    """Fit the map from words' vectors and embeddings to the targets' main directions; return the share explained."""
     processor, inputs, wanted = model.processor(), [], []
     for some in processor.batch_sampler(examples, 32, shuffle=False):
         batch = processor([examples[at] for at in some])
-        inputs.append(pad(model.encode_words(**batch)[0], (0, 1), value=1))
-        wanted.append(targets(batch["input_ids"], batch["layout"]))
+        ids, layout, table = batch["input_ids"], batch["layout"], model.encoder.get_input_embeddings().weight
+        embedded = mean_over(table, ids.flatten()[layout.slots[layout.pieces]], layout.piece_offsets)
+        inputs.append(pad(torch.cat([model.encode_words(**batch)[0], embedded], dim=1), (0, 1), value=1))
+        wanted.append(targets(ids, layout))
     x, y = torch.cat(inputs).double(), torch.cat(wanted).double()
+    y -= y.mean(0)  # What all words share would make any two look alike.
     weights = torch.linalg.solve(x.T @ x + _RIDGE * torch.eye(x.shape[1]), x.T @ y)
     fitted = x @ weights
     directions = torch.linalg.eigh(fitted.T @ fitted).eigenvectors[:, -_SIZE:]

@@ -35,6 +35,10 @@ def report(
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The heading of the page.")] = None,
     question: options.Question = None,
     topics: options.Topics = None,
+    subject: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name of the thing reviewed, which counts as overall. Repeatable."),
+    ] = None,
     top: Annotated[int, typer.Option(min=1, help="Aspects on the page.")] = 20,
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Compare this column's values; dates go by month.")
@@ -96,6 +100,7 @@ def report(
         where=where,
         question=question,
         topics=topics,
+        subject=subject,
         aspects=None if aspects is None else ",".join(aspects),
         synonyms=synonyms,
         columns=options.read_options(columns)["columns"],

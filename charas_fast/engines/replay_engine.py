@@ -99,12 +99,13 @@ class ReplayEngine(TorchEngine):
             return _fetched(lambda pooled: pooled, torch.stack(self._pooled(words, texts)[:2], dim=1))
 
     def read(self, texts: PackedTexts, *, with_vectors: bool = False) -> Pending[WordScores]:
-        head = self.model.classifier
         with self._step(texts) as words:
             assert words.numbers is not None
-            vectors = [head.topic_vectors(words.encoded)] if with_vectors else []
+            vectors = [self._topic_vectors(words.encoded, texts)] if with_vectors else []
             if words.logits is not None:
-                return _fetched(WordScores.of_words, words.numbers, words.logits, head.readout.bias, *vectors)
+                return _fetched(
+                    WordScores.of_words, words.numbers, words.logits, self.model.classifier.readout.bias, *vectors
+                )
             offsets = on_device({"offsets": texts.passage_offsets}, self.model.device)["offsets"]
             judge = partial(self._judge, words.fused.clone(), offsets)
             return _fetched(lambda numbers, *more: WordScores(numbers, judge, *more), words.numbers, *vectors)

@@ -114,7 +114,10 @@ class TorchEngine:
         with self._inference():
             inputs = self._inputs(texts)
             words, layout = self.model.encode_words(**inputs)[0], inputs["layout"]
-            fused, vectors = head.fuse(words, layout), _on_host(head.topic_vectors(words)) if with_vectors else None
+            fused, vectors = (
+                head.fuse(words, layout),
+                _on_host(self._topic_vectors(words, texts)) if with_vectors else None,
+            )
             numbers = _on_host(head.tag(fused))
             if head.reads_aspect_alone:
                 word_logits, bias = map(_on_host, head.word_logits(fused))
@@ -141,6 +144,11 @@ class TorchEngine:
             u = mean_over(fused, torch.arange(len(fused), device=fused.device), passage_offsets)[owners]
             v = mean_over(fused, members, offsets)
             return _on_host(self.model.classifier.classify(u, v, torch.ones_like(owners, dtype=torch.bool)))
+
+    def _topic_vectors(self, words: Tensor, texts: PackedTexts) -> Tensor:
+        ids, offsets = on_device(texts.word_ids()._asdict(), self.model.device).values()
+        embedded = mean_over(self.model.encoder.get_input_embeddings().weight, ids, offsets)
+        return self.model.classifier.topic_vectors(words, embedded)
 
     def _inputs(self, texts: PackedTexts) -> dict[str, Any]:
         processor = self.model.processor()

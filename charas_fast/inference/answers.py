@@ -13,7 +13,7 @@ from charas_fast.data import limits
 from charas_fast.data.example import Example, Opinion, is_unnamed
 from charas_fast.engines.protocol import ModelTraits
 from charas_fast.inference.questions import FIELDS, NONE_FOUND, Questions
-from charas_fast.text.arrays import NOWHERE, Floats, Groups, Indices, Ranges, as_ranges, offsets_of, owners_of
+from charas_fast.text.arrays import NOWHERE, Groups, Indices, Ranges, as_ranges, offsets_of, owners_of
 from charas_fast.topics.matching import Remark, TopicMatcher
 
 if TYPE_CHECKING:
@@ -63,7 +63,9 @@ class Answers:
     opinions: Groups | None = None  # of ranges, from a model that finds them
     topics: list[str | None] | None = None
     requests: NDArray[np.bool_] | None = None  # from a model that can tell
-    vectors: Floats | None = None  # [rows, 3, size]: what the aspect, the opinions and the sentence are about
+    vectors: NDArray[np.floating] | None = (
+        None  # [rows, 3, size]: what the aspect, the opinions and the sentence are about
+    )
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -99,9 +101,10 @@ class Answers:
             for row, spans in parts.items():
                 parted.spans[offsets[row] : offsets[row + 1]] = spans
         parted = parted.take(np.lexsort((parted.starts(), parted.sources))) if found else parted
-        fields = parted.fields
-        remarks = map(Remark, fields["text"], fields["aspect"], fields["end"], parted.opinion_lists())
-        return replace(parted, topics=matcher.topics(list(remarks)))
+        return replace(parted, topics=matcher.topics(parted.remarks(), parted.vectors))
+
+    def remarks(self) -> list[Remark]:
+        return [*map(Remark, self.fields["text"], self.fields["aspect"], self.fields["end"], self.opinion_lists())]
 
     def predictions(self) -> list[Prediction]:
         """Each row as an object."""

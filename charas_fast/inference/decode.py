@@ -61,7 +61,8 @@ class Verdicts(NamedTuple):
         return whole.take(whole.owners.argsort(kind="stable"))
 
     def take(self, rows: Indices) -> "Verdicts":
-        return self._make(own.take(rows) if isinstance(own, Groups) else own[rows] for own in self)
+        columns: Any = self
+        return self._make(own.take(rows) if type(own) is Groups else own[rows] for own in columns)
 
     def moved(self, owners: Indices, shifts: Indices) -> "Verdicts":
         """With each example as one of `owners`, in whose text it starts at one of `shifts`."""
@@ -94,7 +95,9 @@ def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bo
     # Some tokenizers make three words of one "½", and so a model that tags them may find it thrice.
     rules = OPINIONS_SHARE, DISSENT_LEAD / temperature, numbers.shape[1] == len(TAGS)
     kernels = native.kernels()
-    judged = kernels.judge(*arrays, native.character_table(), *rules) if kernels else plain_verdicts(*arrays, *rules)
+    judged: Any = (
+        kernels.judge(*arrays, native.character_table(), *rules) if kernels else plain_verdicts(*arrays, *rules)
+    )
     owners, spans, logits, (opinions, offsets), *own_words = judged
     requests, vectors = np.zeros(len(owners), bool), np.zeros((len(owners), 3, 0), np.float32)
     if numbers.shape[1] > layout.REQUEST:
@@ -248,7 +251,7 @@ def plain_verdicts(*arrays: Any) -> tuple[Any, ...]:
     def weighed(aspect: Span | None, own: Floats, some: list[Span]) -> _Verdict:
         return _Verdict(aspect, some, own + share * (_mean(some, of_opinion) - own) if some else own)
 
-    rows, opinion_words = [], []
+    rows, opinion_words = [], list[Span]()
     for at, (first, last, piece, start, end, *given) in enumerate(placements.tolist()):
         own = [pair for pair in linked if first <= pair[1][0] < last]
         if is_given := given[0] != NOWHERE:  # It takes the opinions of the found aspects that it overlaps.

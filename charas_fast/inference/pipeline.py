@@ -102,7 +102,7 @@ class Pipeline:
     by_sentence: bool
     topics: TopicMatcher | None = None
     language: LanguageWatch | None = field(default_factory=LanguageWatch)
-    gives_vectors: bool = False  # if the model has any
+    gives_vectors: bool = False  # even without topics, if the model has any
 
     def answer(self, chunks: Iterable[Questions], recall: Recall | None = None) -> Iterator[Answers]:
         """The driver of every job: a question that the model cannot be asked gets a note that says why.
@@ -148,7 +148,7 @@ class Pipeline:
         if self.language:
             self.language.check(texts, traits, planner.tokeniser)
         questions = replace(questions, asked=asked)
-        size = traits.topic_size * self.gives_vectors
+        size = traits.topic_size * (self.gives_vectors or self.topics is not None)
         return _Chunk(questions, engine, traits, planner, size, recall(questions) if recall else None)
 
     def _plan(self, chunk: _Chunk) -> list[_Batch]:
@@ -226,7 +226,7 @@ class Pipeline:
             *(questions, traits.labels, found.owners, found.spans, shares.argmax(1), shares),
             opinions=found.opinions if traits.finds_opinions else None,
             requests=found.requests if traits.finds_requests else None,
-            vectors=found.vectors if chunk.vector_size else None,
+            vectors=found.vectors.astype(np.float16) if chunk.vector_size else None,
         )
         return answers.under(self.topics) if self.topics else answers
 

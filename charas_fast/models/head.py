@@ -71,7 +71,8 @@ class CharAsHead(nn.Module):
         elif config.finds_aspects:
             self.finder = layer(3 * size, len(links.TAGS))
         # No loss reaches it, so it is no parameter. Its last column is the bias.
-        self.register_buffer("topic_map", torch.zeros(config.topic_size, word_size + 1) if config.topic_size else None)
+        shape = config.topic_size, word_size + character_size + 1
+        self.register_buffer("topic_map", torch.zeros(shape) if config.topic_size else None)
         self.register_buffer("stamp", torch.zeros(3, dtype=torch.long))
         self.take_form(config)
 
@@ -96,10 +97,10 @@ class CharAsHead(nn.Module):
         """Each word's logits for its tag, or with opinions, its numbers. See text/links.py."""
         return self.finder(self.dropout(fused))
 
-    def topic_vectors(self, words: Tensor) -> Tensor:
-        """What each word is about in its sentence: `[words, topic_size]`."""
+    def topic_vectors(self, words: Tensor, embedded: Tensor) -> Tensor:
+        """What each word is about in its sentence: `[words, topic_size]`. `embedded` is the encoder's input for it."""
         assert self.topic_map is not None
-        return linear(words, self.topic_map[:, :-1], self.topic_map[:, -1])
+        return linear(torch.cat([words, embedded], dim=1), self.topic_map[:, :-1], self.topic_map[:, -1])
 
     def word_logits(self, fused: Tensor) -> tuple[Tensor, Tensor]:
         """If it `reads_aspect_alone`, an aspect's logits are the mean of the first over its words, plus the second."""

@@ -80,7 +80,9 @@ class Overview:
             if len(self.requests) < _MOST_REASONS and (cited := next(fresh, None)):
                 self.requests.append((reason, cited))
         self.blamed = [subject for subject in study.compared if study.share(subject).hits]
-        praised = {subject: self.share(subject, PRAISE).hits for subject in study.compared}
+        praised = {
+            subject: self.share(subject, PRAISE).hits for subject in study.compared if not subject.aspect.is_overall
+        }
         self.valued = sorted(filter(praised.get, praised), key=lambda subject: -praised[subject])[:MOST_VALUED]
 
     def share(self, subject: Subject, side: str) -> Share:

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from inspect import isroutine
 from numbers import Integral
@@ -36,6 +37,7 @@ from charas_fast.reporting.destinations import (
 )
 from charas_fast.reporting.groups import Period
 from charas_fast.reporting.opinion_rows import by_aspect
+from charas_fast.reporting.overall import count_with_overall
 from charas_fast.reporting.page import render
 from charas_fast.reporting.ranking_table import ranking_table, terminal_lines
 from charas_fast.reporting.report_workbook import write_workbook
@@ -44,11 +46,11 @@ from charas_fast.reporting.saved_answers import SavedAnswers, holds_probabilitie
 from charas_fast.reporting.stars import StarsScaleLike
 from charas_fast.reporting.study import Study
 from charas_fast.reporting.tally import Aspect, Axes, Gaps, Tally
+from charas_fast.reporting.themes import under_themes
 from charas_fast.storage import drafting, holding_outputs, is_among
 from charas_fast.terminal import defuse
 from charas_fast.topics.aspect_spellings import read_synonyms
 from charas_fast.topics.files import TopicsLike, read_topics, write_topics
-from charas_fast.topics.proposals import propose_topics
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +85,7 @@ class Report:
         where: Where | None = None,
         question: str | None = None,
         topics: TopicsLike | None = None,
+        subject: str | Iterable[str] | None = None,
         aspects: str | Iterable[str] | None = None,
         synonyms: str | os.PathLike[str] | None = None,
         columns: Columns | None = None,
@@ -108,7 +111,9 @@ class Report:
             where: conditions that a row must meet, as "cabin=economy" or ["cabin!=first", "date>=2025-03"]; or each
                 column's values, as {"cabin": ["economy", "premium"]}. Other rows are not judged.
             question: what all the texts answer, or "" for nothing. By default, their column's heading may say.
-            topics: as for `Predictor.with_topics`. With neither these nor `aspects`, `save` proposes some in a file.
+            topics: as for `Predictor.with_topics`. With neither these nor `aspects`, the reviews' own themes are
+                found and counted, and `save` writes them to a file.
+            subject: names of the thing that is reviewed, such as "Acme Notes". Its mentions count as "overall".
             aspects: terms to look for, in place of the aspects that the model finds.
             synonyms: a file of aspects to merge, a line each: `price: cost, bill`.
             columns: as for `read_examples`.
@@ -130,7 +135,7 @@ class Report:
         reader = AxisReader(by, date, stars, period, date_format, stars_scale, where)
         listed = None if topics is None else read_topics(topics)
         merged = {} if synonyms is None else read_synonyms(Path(synonyms))
-        search = search_for(aspects, merged)
+        search, own_names, proposal = search_for(aspects, merged), _subject_names(subject), dict[str, list[str]]()
         options = ReadOptions(
             columns or {},
             sheet=sheet,
@@ -143,25 +148,21 @@ class Report:
         )
         with open_reader(data, options, "test") as rows:
             if predictor is None:
-                tally, model = _recounted(rows, reader), ""
+                tally, model = _recounted(rows, reader, own_names), ""
             else:
                 seen, axes = _checked(rows, reader, search)
                 predictor = predictor if isinstance(predictor, Predictor) else predictor()
                 predictor = predictor.with_topics(listed) if listed else predictor
-                tally, model = _judged(predictor, seen, reader, axes), predictor.engine.traits.name
+                tally, proposal = _judged(predictor, seen, reader, axes, own_names)
+                model = predictor.engine.traits.name
 
         reader.face_stars(tally)
         tally.gaps.set_aside.update(rows.set_aside)
         if crowded := sum(count for note, count in tally.gaps.unlabelled.items() if note.startswith(TOO_MANY)):
             logger.warning("reviews left out for having over %d mentions of the aspects: %d", limits.ASPECTS, crowded)
-        ranking, proposal = tally.ranking(merged), {}
-        if predictor and not predictor.topics and not search:
-            try:
-                proposal = propose_topics(predictor.engine, {aspect.name: aspect.mentions for aspect in ranking})
-            except InputError as error:  # The report is whole without them.
-                logger.info("No topics are proposed: %s", error)
-        elif predictor is None and not tally.topic_ranking():
-            message = "These answers have no topics, and without a model none are proposed. Give %s to `predict`."
+        ranking = tally.ranking(merged)
+        if predictor is None and not tally.topic_ranking():
+            message = "These answers have no topics, and without a model no themes are found. Give %s to `predict`."
             logger.info(message, argument("topics"))
         inputs = [source for source in (data, synonyms, topics) if isinstance(source, str | os.PathLike)]
         source = rows.source.name if name_of(data) == "-" else Path(name_of(data)).name
@@ -246,9 +247,14 @@ class Report:
         try:
             write_topics(self._proposal, path)
             note_written(path)
-            logger.info("Proposed %d topic(s) in %s. Edit them, and pass %s.", len(self._proposal), path, usage)
+            logger.info(
+                "Wrote the %d themes that were found to %s. To change them, edit it and pass %s.",
+                len(self._proposal),
+                path,
+                usage,
+            )
         except (InputError, OSError) as error:
-            logger.warning("no topics are proposed: %s", error)
+            logger.warning("the themes are not saved: %s", error)
 
 
 def _told_if_answers(rows: Iterable[FileRow], name: str) -> Iterator[FileRow]:
@@ -272,16 +278,23 @@ def _checked(rows: Reader, reader: AxisReader, search: TermSearch | None) -> tup
     ), axes
 
 
-def _judged(predictor: Predictor, checked: CheckedInput, reader: AxisReader, axes: Axes) -> Tally:
+def _judged(
+    predictor: Predictor, checked: CheckedInput, reader: AxisReader, axes: Axes, own_names: Sequence[str]
+) -> tuple[Tally, dict[str, list[str]]]:
+    """Also the themes, if they had to be found."""
     _check_aspects(checked.summary, predictor.engine.traits)
-    tally = _new_tally(predictor.labels, axes, Gaps(), predictor.topics or ())
-    with closing(checked.answers(predictor.pipeline, "reading reviews")) as chunks:
-        for review in reader.reviews(gather_reviews(entries_in(chunks, reader, tally.gaps), tally.gaps)):
-            tally.add_review(review)
-    return tally
+    pipeline = predictor.pipeline
+    needs_themes = not pipeline.topics and not checked.summary.search
+    with closing(checked.answers(replace(pipeline, gives_vectors=needs_themes), "reading reviews")) as judged:
+        chunks, themes = under_themes(judged, pipeline.engine, own_names) if needs_themes else (judged, {})
+        topics = pipeline.topics.terms if pipeline.topics else themes
+        tally = _new_tally(predictor.labels, axes, Gaps(), [*topics])
+        reviews = reader.reviews(gather_reviews(entries_in(chunks, reader, tally.gaps), tally.gaps))
+        count_with_overall(tally, reviews, topics, own_names)
+    return tally, themes
 
 
-def _recounted(rows: Reader, reader: AxisReader) -> Tally:
+def _recounted(rows: Reader, reader: AxisReader, own_names: Sequence[str]) -> Tally:
     """Without a condition the file is read once, and its rows wait on disk until its columns are known."""
     read, axes = reader.watch(rows.checked(), rows.source), None
     if reader.is_filtered:
@@ -290,8 +303,7 @@ def _recounted(rows: Reader, reader: AxisReader) -> Tally:
     answers, gaps = SavedAnswers(read, rows.source), Gaps()
     gathered = gather_reviews(in_input_order(entries_in(answers, reader, gaps)), gaps)
     tally = _new_tally([*answers.labels], axes or reader.settle(), gaps, [*answers.topics])
-    for review in reader.reviews(gathered):
-        tally.add_review(review)
+    count_with_overall(tally, reader.reviews(gathered), dict.fromkeys(answers.topics, ()), own_names)
     return tally
 
 
@@ -300,6 +312,19 @@ def _new_tally(labels: Sequence[str], axes: Axes, gaps: Gaps, topics: Sequence[s
     if axes.stars and not tally.scale.disliking:
         raise InputError(f"{argument('stars')} needs a label that is a complaint, and none of {quote(labels)} says so")
     return tally
+
+
+def _subject_names(given: str | Iterable[str] | None) -> list[str]:
+    names = (
+        [given]
+        if isinstance(given, str)
+        else [*given]
+        if isinstance(given, Iterable)
+        else [given] * (given is not None)
+    )
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(f"{argument('subject')} takes a name or a list of names, not {quote(given)}")
+    return [str(name) for name in names]
 
 
 def _filled(rows: Iterable[Mapping[str, Any]], names: Sequence[str]) -> list[dict[str, Any]]:

@@ -62,7 +62,10 @@ class Study:
         self._names = {spelling: aspect.name for aspect in ranking for spelling in aspect.spellings}
         self._topics = {subject.name: subject for subject in self.topics}
         self._aspects = {subject.name: subject for subject in self.aspects}
-        self._compared_places = {subject: at for at, subject in enumerate(self.compared)}
+        # A complaint of the whole is the outcome of the others, and would take their cost in stars.
+        self._compared_places = {
+            subject: at for at, subject in enumerate(self.compared) if not subject.aspect.is_overall
+        }
         for number, review in enumerate(tally.log):
             self._add(number, review)
         for subject in (*self.topics, *self.aspects, self.unnamed, self.overall):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -65,6 +65,7 @@ class Aspect:
     counts: Counter[str] = field(default_factory=Counter)  # by label
     grouped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by group and label
     complaints: Counter[str | None] = field(default_factory=Counter)  # reviews, by group; None is all of them
+    is_overall: bool = False  # It stands for the thing that is reviewed.
 
     @property
     def mentions(self) -> int:
@@ -101,8 +102,8 @@ class Aspect:
 
 
 def by_complaints(aspects: Iterable[Aspect]) -> list[Aspect]:
-    """Those that most reviews complain of come first, however many others praise them."""
-    return sorted(aspects, key=lambda aspect: -aspect.complaints[None])
+    """Those that most reviews complain of come first, however many others praise them. The whole comes last."""
+    return sorted(aspects, key=lambda aspect: (aspect.is_overall, -aspect.complaints[None]))
 
 
 def _count_complaints(complaints: Iterable[tuple[str, Aspect]], reviews: int = 1) -> None:
@@ -123,7 +124,8 @@ class Tally:
         self.months: Counter[str] = Counter()
         self.unnamed = Aspect(NOTHING_NAMED)
         self._sample: list[str] = []
-        self._topics = {name: Aspect(name) for name in topics}
+        self.is_overall: Callable[[str], bool] = lambda _: False  # by an aspect's name, or a topic's
+        self._topics = defaultdict(Aspect, {name: Aspect() for name in topics})
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
         # The groups and terms that a review complains of. They wait until plurals are merged, so that it counts once.
         self._disliked: Counter[frozenset[tuple[str, str]]] = Counter()
@@ -177,7 +179,10 @@ class Tally:
             _count_complaints(((group, merged[into[term]]) for group, term in disliked), reviews)
         for term, aspect in merged.items():
             aspect.name = names.get(term) or aspect.commonest_spelling
+            aspect.is_overall = self.is_overall(aspect.name)
         return sorted(merged.values(), key=lambda aspect: (-aspect.mentions, fold(aspect.name)))
 
     def topic_ranking(self) -> list[Aspect]:
+        for name, topic in self._topics.items():
+            topic.name, topic.is_overall = name, self.is_overall(name)
         return sorted(self._topics.values(), key=lambda topic: -topic.mentions)

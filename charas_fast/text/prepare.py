@@ -51,6 +51,10 @@ class PackedTexts(NamedTuple):
     word_bounds: Ranges  # each word's pieces, counted in its passage
     is_stop: NDArray[np.bool_]  # [words]
 
+    def word_ids(self) -> Groups:
+        """Each word's piece ids."""
+        return Groups(self.rows.members[self.word_pieces.members], self.word_pieces.offsets)
+
     def row_names(self) -> list[bytes]:
         """Equal, in any batch, for rows that the encoder cannot tell apart."""
         return [self.rows.members[start:end].tobytes() for start, end in pairwise(self.rows.offsets.tolist())]

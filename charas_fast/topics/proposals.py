@@ -1,61 +1,95 @@
-"""Proposes topics from the aspects that were found."""
+"""Finds the themes in what was found, and names each by a phrase from its own mentions."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
 
 from charas_fast.data.term_lists import fold, is_listable
-from charas_fast.engines.protocol import Engine
-from charas_fast.topics.vectors import Meanings, words_of
+from charas_fast.text.arrays import Floats
+from charas_fast.text.tags import load_lexicon
+from charas_fast.topics.aspect_spellings import merge
+from charas_fast.topics.aspect_words import MEASURES, WHOLES, head_of
+from charas_fast.topics.matching import Remark
+from charas_fast.topics.subject import Subject
+from charas_fast.topics.vectors import Meanings, unit, words_of
 
-_TERMS, _EXAMPLES = 500, 10  # the commonest that are looked at, and the most that a topic lists
-_LIKE = 0.4  # the cosine from which two terms share a topic
-_USUAL_TOPICS, _MOST_TOPICS, _LEAST_SHARE = 6, 12, 0.005  # Past the usual number, a topic needs that share of mentions.
+_TERMS, _EXAMPLES, _MOST_THEMES = 300, 10, 14  # the commonest words that are looked at, and the most that a theme lists
+_LIKE = 0.37  # the mean cosine from which two groups of words are one theme
+_LEAST_MENTIONS, _LEAST_SHARE = 3, 0.006  # for a theme
+_VERDICTS = ("good", "bad", "great", "terrible", "disappointing", "love", "recommend", "okay", "very")
+_UNTELLING = WHOLES, MEASURES, {"bit", "different", "few", "little", "lot", "lots", "many", "much", "other", "several"}
+_A_VERDICT = 0.4  # the likeness to one of those from which a word says how good, and not in what
 
 
-def propose_topics(engine: Engine, counts: Mapping[str, int]) -> dict[str, list[str]]:
-    """Up to 12 topics with example terms, commonest first, from aspects' spellings and their counts."""
+def propose_topics(meanings: Meanings, remarks: Iterable[Remark], subject: Subject) -> dict[str, list[str]]:
+    """Each theme's name and example terms, commonest first."""
+    phrases: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by their main word
+    qualities = Counter[str]()
+    for remark in remarks:
+        if remark.aspect and not subject.is_meant(remark.aspect):
+            for head in head_of(remark.aspect):
+                phrases[head][remark.aspect] += 1
+        else:
+            qualities.update(_qualities(remark))
+    common = sorted(phrases, key=lambda head: -phrases[head].total())[:_TERMS]
+    singular = merge({head: head for head in common}, {})
+    counts = Counter[str]()
+    for head in common:
+        if not _is_name(head, phrases[head]):
+            counts[singular[head]] += phrases[head].total()
+    said = [word for word, _ in qualities.most_common(_TERMS // 3) if word not in subject.kinds]
+    verdicts = (_vectors(meanings, said) @ _vectors(meanings, _VERDICTS).T).max(1)
+    counts.update({word: qualities[word] for word, like in zip(said, verdicts, strict=True) if like < _A_VERDICT})
+
+    words = [word for word, _ in counts.most_common() if is_listable(word) and len(word) > 1]
+    groups = _grouped(_vectors(meanings, words), np.array([counts[word] for word in words]))
+    themes = sorted(
+        ([words[at] for at in sorted(own)] for own in groups), key=lambda own: -sum(map(counts.__getitem__, own))
+    )
+    least = max(_LEAST_MENTIONS, _LEAST_SHARE * counts.total())
+    kept = [own for own in themes if sum(map(counts.__getitem__, own)) >= least][:_MOST_THEMES]
+    spellings = {
+        word: sum((phrases[head] for head in common if singular[head] == word), Counter[str]()) for word in words
+    }
+    named = {_name(own[0], spellings[own[0]]): own for own in kept}
+    return {name: [word for word in own if word != name][:_EXAMPLES] for name, own in named.items()}
+
+
+def _qualities(remark: Remark) -> Iterator[str]:
+    """Where an aspect does not say what is judged, its opinions' adjectives and nouns may: `crowded`, `bugs`."""
+    lexicon = load_lexicon()
+    for word in (word for opinion in remark.opinions or () for word in words_of(opinion.text)):
+        if lexicon.get(word, "") in ("JJ", "NN", "NNS", "VBN") and not any(word in own for own in _UNTELLING):
+            yield word
+
+
+def _is_name(head: str, spellings: Counter[str]) -> bool:
+    """A brand or a person: no word of the lexicon, and nearly always with a capital."""
+    plain = sum(count for spelling, count in spellings.items() if head in spelling.split())
+    return head not in load_lexicon() and plain < 0.1 * spellings.total()
+
+
+def _name(head: str, spellings: Counter[str]) -> str:
+    """Its commonest phrase, if that is a third of its mentions: `battery life`."""
     folded = Counter[str]()
-    for spelling, count in counts.items():
-        if count > 0 and is_listable(term := fold(spelling)) and words_of(term):
-            folded[term] += count
-    terms = sorted(folded, key=lambda term: (-folded[term], len(term), term))[:_TERMS]
-    if not terms:
-        return {}
-    groups = _grouped(terms, Meanings(engine))
-    sizes = Counter({name: sum(folded[term] for term in (name, *own)) for name, own in groups.items()})
-    least = max(_LEAST_SHARE * sizes.total(), 2)
-    ranked = enumerate(sizes.most_common(_MOST_TOPICS))
-    names = [name for rank, (name, size) in ranked if rank < _USUAL_TOPICS or size >= least]
-    topics = {}
-    for name in names:
-        # A listed term always wins, so one that holds another topic's name is left for its context to decide.
-        clear = [term for term in groups[name] if not any(_holds(term, other) for other in names if other != name)]
-        shortest = min((term for term in (name, *clear) if _holds(name, term)), key=len)  # a brand, for its model
-        topics[shortest] = [term for term in (name, *clear) if term != shortest][:_EXAMPLES]
-    return topics
+    for spelling, count in spellings.items():
+        folded[fold(spelling)] += count * is_listable(spelling)
+    return next((phrase for phrase, count in folded.most_common(1) if 3 * count >= spellings.total()), head)
 
 
-def _holds(term: str, part: str) -> bool:
-    return set(words_of(part)) <= set(words_of(term))
+def _vectors(meanings: Meanings, words: Sequence[str]) -> Floats:
+    return unit(np.concatenate([meanings.widened(meanings.plain(words)), meanings.as_read(words)], axis=1))
 
 
-def _grouped(terms: Sequence[str], meanings: Meanings) -> dict[str, list[str]]:
-    """Going from the commonest term down, one that is like no earlier name is a name. The rest join the likest."""
-    vectors = meanings.widened(meanings.plain(terms))
-    likeness, words = vectors @ vectors.T, [words_of(term) for term in terms]
-    names: list[int] = []
-
-    def like(at: int, name: int) -> float:
-        """A name among a term's words counts too, and most as the last: `lounge staff` are staff."""
-        own, its = words[at], words[name]
-        return max(float(likeness[at, name]), _LIKE * (set(its) <= set(own))) + (own[-len(its) :] == its)
-
-    for at in range(len(terms)):
-        if all(like(at, name) < _LIKE for name in names):
-            names.append(at)
-    groups: dict[str, list[str]] = {terms[name]: [] for name in names}
-    for at, term in enumerate(terms):
-        if term not in groups:
-            groups[terms[max(names, key=partial(like, at))]].append(term)
-    return groups
+def _grouped(vectors: Floats, counts: np.ndarray) -> list[list[int]]:
+    """Average linkage, in which a word weighs as the root of its count."""
+    groups, weights, likeness = [[at] for at in range(len(vectors))], np.sqrt(counts), vectors @ vectors.T
+    np.fill_diagonal(likeness, -np.inf)
+    while likeness.max(initial=0) >= _LIKE:
+        one, other = np.unravel_index(likeness.argmax(), likeness.shape)
+        likeness[one] = likeness[:, one] = np.average(likeness[[one, other]], 0, weights[[one, other]])
+        likeness[other] = likeness[:, other] = -np.inf
+        weights[one] += weights[other]
+        groups[one], groups[other] = groups[one] + groups[other], []
+    return [*filter(None, groups)]

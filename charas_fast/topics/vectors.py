@@ -55,6 +55,19 @@ class Meanings:
             vectors[at] = own - self._common @ (own @ self._common)
         return unit(vectors)
 
+    def as_read(self, phrases: Sequence[str]) -> Floats:
+        """Each phrase read as a text by itself, in the space of the rows' vectors: `[phrases, topic_size]`."""
+        engine = self._engine.renewed()
+        sums = np.zeros((len(phrases), engine.traits.topic_size), np.float32)
+        if sums.size:
+            plans = engine.planner.plan_texts(phrases)
+            for rows in map(np.array, engine.cut(windows := plans.by_row(), engine.batch_size)):
+                scores = engine.read(texts := windows.take(rows).pack(), with_vectors=True)
+                vectors: Any = (scores.wait() if isinstance(scores, Pending) else scores).vectors
+                words = Groups.of_ranges(*texts.passage_offsets[texts.row_passages[:, None] + (0, 1)].T)
+                np.add.at(sums, owners_of(plans.offsets)[rows], words.means(vectors))
+        return unit(sums)
+
     def widened(self, plain: Floats) -> Floats:
         """Each vector, half way to the mean of its nearest words, which evens out one word's accidents."""
         wide, count = plain.copy(), min(_NEIGHBOURS, len(self._words))
@@ -83,19 +96,6 @@ class Meanings:
             (self._whole[part] for size in sizes for part in (word[:size], word[-size:]) if part in self._whole), None
         )
         return pieces if stem is None or stem in pieces else [*pieces, *[stem] * len(pieces)]
-
-
-def phrase_vectors(engine: Engine, phrases: Sequence[str]) -> Floats:
-    """Each phrase read as a text by itself, in the space of the rows' vectors: `[phrases, topic_size]`."""
-    engine, sums = engine.renewed(), np.zeros((len(phrases), engine.traits.topic_size), np.float32)
-    plans = engine.planner.plan_texts(phrases)
-    for rows in map(np.array, engine.cut(windows := plans.by_row(), engine.batch_size) if len(plans.rows) else ()):
-        texts = windows.take(rows).pack()
-        scores = engine.read(texts, with_vectors=True)
-        vectors: Any = (scores.wait() if isinstance(scores, Pending) else scores).vectors
-        words = Groups.of_ranges(*texts.passage_offsets[texts.row_passages[:, None] + (0, 1)].T)
-        np.add.at(sums, owners_of(plans.offsets)[rows], words.means(vectors))
-    return unit(sums)
 
 
 def unit(vectors: Floats) -> Floats:

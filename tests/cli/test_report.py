@@ -100,7 +100,7 @@ def test_topics_are_proposed_and_an_edited_file_is_kept(command, saved_model):
     assert 'id="topic-1"' in Path("report.html").read_text(encoding="utf-8")
     assert (report("--overwrite").status, proposal.read_text()) == (0, "noise: fan")
     proposal.unlink()
-    assert ["Proposed" in report("--overwrite").err for _ in range(2)] == [True, True]
+    assert ["themes that were found" in report("--overwrite").err for _ in range(2)] == [True, True]
     proposal.unlink(), proposal.mkdir()
     done = report("--overwrite")
     assert (done.status, "is left as it is" in done.err) == (0, True)

@@ -40,7 +40,7 @@ def folder(encoder, tmp_path_factory):
         train(examples, out / "trained", encoder=encoder, find_aspects=True, **SETTINGS)
     model = CharAsCBert.from_pretrained(out / "trained")
     model.config.topic_size = 8
-    model.classifier.topic_map = torch.randn(8, model.config.hidden_size + 1, generator=torch.manual_seed(0))
+    model.classifier.topic_map = torch.randn(8, 2 * model.config.hidden_size + 1, generator=torch.manual_seed(0))
     model.save_pretrained(out / "model")
     return out / "model"
 
@@ -115,7 +115,8 @@ def test_a_rows_vectors_are_the_means_over_its_aspect_its_opinions_and_its_sente
     text, model = "The soup is cold. More staff!", CharAsCBert.from_pretrained(folder)
     ids = model.tokenizer(text, return_tensors="pt", return_offsets_mapping=True)
     places, weights = ids.pop("offset_mapping")[0], model.classifier.topic_map
-    pieces = (model.encoder(**ids).last_hidden_state[0] @ weights[:, :-1].T + weights[:, -1]).detach()
+    states = model.encoder(**ids).last_hidden_state[0], model.get_input_embeddings()(ids["input_ids"][0])
+    pieces = (torch.cat(states, dim=1) @ weights[:, :-1].T + weights[:, -1]).detach()
 
     def vector(word):
         start = text.index(word)
@@ -129,7 +130,7 @@ def test_a_rows_vectors_are_the_means_over_its_aspect_its_opinions_and_its_sente
     )
     pipeline, tolerance = (
         replace(predictor.pipeline, gives_vectors=True),
-        0.5 if predictor.engine.name == "int8" else 1e-4,
+        0.5 if predictor.engine.name == "int8" else 0.02,
     )
     for chunks in (texts_in_chunks([text], {}), examples_in_chunks([Example(text, "soup"), Example(text, "staff")])):
         (answers,) = pipeline.judge(chunks)

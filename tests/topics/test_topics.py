@@ -15,6 +15,7 @@ from charas_fast.engines.int8.support import machine_problem
 from charas_fast.topics.files import write_topics
 from charas_fast.topics.matching import Remark, TopicMatcher
 from charas_fast.topics.proposals import propose_topics
+from charas_fast.topics.subject import Subject
 from charas_fast.topics.vectors import Meanings
 from tests import tiny
 from tests.isolated import CHECKOUT
@@ -203,16 +204,54 @@ def test_bad_topics_are_refused(predictor, topics, cause):
 
 
 def test_a_proposal_can_be_written_edited_and_passed_back(predictor, tmp_path):
-    counts = {"Food": 5, "food": 4, "staff": 8, "soup": 3, "crew": 2, "food staff": 1, "bill": 2, "a, b": 9, "!": 9}
-    proposed = propose_topics(predictor.engine, counts)
+    counts = {"Food": 5, "food": 4, "staff": 8, "soup": 3, "crew": 2, "food staff": 1, "bill": 3, "gym": 1, "!": 9}
+    remarks = [Remark(aspect, aspect, None, None) for aspect, count in counts.items() for _ in range(count)]
+    meanings = Meanings(predictor.engine)
+    proposed = propose_topics(meanings, remarks, Subject([]))
     assert proposed == {"food": ["soup"], "staff": ["crew"], "bill": []}
-    assert propose_topics(predictor.engine, {}) == {}
+    assert propose_topics(meanings, [], Subject([])) == {}
     write_topics(proposed, path := tmp_path / "topics.txt")
     path.write_text(path.read_text() + "floor: carpet  # mine\nspa\n")
     answers = predictor.predict(about("buffet", "price", "carpet", "gym"), topics=path)
     assert topics_of(answers) == ["food", "bill", "floor", "spa"]
     with pytest.raises(InputError, match="cannot hold 'a, b'"):
         write_topics({"food": ["a, b"]}, path)
+
+
+def test_a_theme_is_named_by_its_commonest_phrase_and_is_no_brand_nor_the_thing_reviewed(predictor):
+    counts = {"cabin crew": 6, "staff": 2, "Zorblax": 9, "Acme Notes": 9, "place": 9, "soup": 4}
+    remarks = [Remark(aspect, aspect, None, None) for aspect, count in counts.items() for _ in range(count)]
+    proposed = propose_topics(Meanings(predictor.engine), remarks, Subject([], ["acme notes"]))
+    assert proposed == {"cabin crew": ["crew", "staff"], "soup": []}
+
+
+@pytest.mark.parametrize(
+    ("aspect", "is_meant"),
+    [("kettle", True), ("new Kettles", True), ("Acme Brew", True), ("the ACME brew", True), ("product", True)]
+    + [(aspect, False) for aspect in ("lid", "kettle lid", "Acme Brew support", "time", "water")],
+)
+def test_the_thing_reviewed_is_what_reviewers_point_at_or_the_user_names(aspect, is_meant):
+    pointing = ("This little kettle is fine this time. This is water.", ["kettle", "time", "water"])
+    reviews = [pointing] * 5 + [("This lid leaks.", ["lid"])] + [("The lid leaks.", ["lid"])] * 30
+    assert Subject(reviews, ["Acme Brew"]).is_meant(aspect) == is_meant
+
+
+def test_the_thing_reviewed_goes_by_its_opinion_or_to_a_topic_for_the_whole(predictor):
+    matcher = TopicMatcher(Meanings(predictor.engine), {"food": [], "staff": [], "Overall": []})
+    remarks = [Remark(f"hotel {word}", "hotel", 5, [Opinion(word, 6, 6 + len(word))]) for word in ("soup", "good")]
+    assert matcher.topics(remarks) == ["food", "Overall"]
+
+
+def test_a_rows_vectors_decide_where_its_words_do_not():
+    meanings = Meanings(Predictor.load("tests/models/format_3", device="cpu").engine)
+    matcher, remark = (
+        TopicMatcher(meanings, {"screen": [], "staff": ["soup"]}),
+        Remark("?", None, None, [Opinion("?", 0, 1)]),
+    )
+    screen, soup = meanings.as_read(["screen", "soup"])
+    vectors = np.array([[0 * own, own, own] for own in (screen, soup, 0 * soup)])
+    assert matcher.topics([remark] * 3, vectors) == ["screen", "staff", None]
+    assert matcher.topics([remark]) == [None]
 
 
 def test_predict_adds_the_topic_in_each_form(command, planted, tmp_path):

@@ -35,11 +35,12 @@ def convert(source: Path, folder: Path) -> None:
     if not all(weights.isfinite().all() for weights in model.parameters()):
         raise InputError(f"the weights of {source} are not all finite; they may be damaged")
     writer, planner = _Writer(folder, _typical_inputs(model)), processor.planner
+    pieces = model.encoder.get_input_embeddings().weight
     settings = {
         "format_version": form.FORMAT_VERSION,
         "traits": {name: value for name, value in traits.items() if name != "name"},
         "encoder": _write_encoder(model.encoder, writer),
-        "head": _write_head(model.classifier, model.config, writer),
+        "head": _write_head(model.classifier, model.config, pieces, writer),
         "text": {
             **{name: value for name, value in asdict(planner.settings).items() if name != "labels"},
             "max_length": planner.max_length,
@@ -48,7 +49,7 @@ def convert(source: Path, folder: Path) -> None:
             "mask": planner.tokeniser.mask,
         },
     }
-    tables = {"pieces": model.encoder.get_input_embeddings().weight.half().numpy(), **_common_spellings(model)}
+    tables = {"pieces": pieces.half().numpy(), **_common_spellings(model)}
     for name, table in tables.items():
         np.save(folder / form.TABLES[name], table)
     (folder / form.ARRAYS).write_bytes(save(writer.arrays))
@@ -126,7 +127,7 @@ def _write_encoder(encoder: Any, writer: _Writer) -> dict[str, Any]:
     return {"heads": config.num_attention_heads, "eps": config.layer_norm_eps, "positions_skip": skipped}
 
 
-def _write_head(head: Any, config: Any, writer: _Writer) -> dict[str, Any]:
+def _write_head(head: Any, config: Any, pieces: Tensor, writer: _Writer) -> dict[str, Any]:
     first, prior, size = [head.prior[0]], head.prior[2], config.head_size
     if sam := head.sam:
         first.append(sam.projection)
@@ -142,7 +143,9 @@ def _write_head(head: Any, config: Any, writer: _Writer) -> dict[str, Any]:
     writer.dense("head.first", first)
     writer.dense("head.prior", [prior])
     if head.topic_map is not None:
-        writer.product("head.topics", head.topic_map[:, :-1], head.topic_map[:, -1], writer.inputs[first[0]])
+        words = writer.inputs[first[0]]
+        inputs = torch.cat([words, pieces[torch.linspace(0, len(pieces) - 1, len(words)).long()]], dim=1)
+        writer.product("head.topics", head.topic_map[:, :-1], head.topic_map[:, -1], inputs)
     writer.array("readout.weight", head.readout.weight)
     writer.array("readout.bias", head.readout.bias)
     if finder := head.finder:

@@ -70,7 +70,7 @@ class Int8Engine:
 
     def read(self, texts: PackedTexts, *, with_vectors: bool = False) -> WordScores:
         head, words, offsets = self._head, self._encoder(texts), texts.passage_offsets
-        fused, vectors = head.fuse(words, texts), head.topic_vectors(words) if with_vectors else None
+        fused, vectors = head.fuse(words, texts), head.topic_vectors(words, texts) if with_vectors else None
         if head.reads_aspect_alone:
             return WordScores.of_words(head.tag(fused), *head.word_logits(fused), vectors)
 

@@ -28,7 +28,7 @@ class Head:
         self._birm = [runtime.dense(f"head.birm.{at}") for at in range(1, settings["birm_layers"])]
         self._graph = [runtime.dense(f"head.graph.{at}") for at in range(1, settings["graph_layers"])]
         self._finder = runtime.dense("head.finder") if "head.finder.terms" in self._arrays else None
-        self.topic_vectors: Any = runtime.dense("head.topics") if "head.topics.terms" in self._arrays else None
+        self._topics: Any = runtime.dense("head.topics") if "head.topics.terms" in self._arrays else None
         self._is_gated, self.reads_aspect_alone = settings["is_gated"], settings["reads_aspect_alone"]
         self._rare_spellings = SpellingCache[Floats]()
 
@@ -83,6 +83,13 @@ class Head:
 
     def tag(self, fused: Floats) -> Floats:
         return self._finder(fused) if self._finder else self._read_out("finder", fused)
+
+    def topic_vectors(self, words: Floats, texts: PackedTexts) -> Floats:
+        ids, offsets = texts.word_ids()
+        embedded = self._runtime.mix(
+            self._arrays["pieces"][ids].astype(np.float32), Groups(np.arange(len(ids)), offsets)
+        )
+        return self._topics(np.concatenate([words, embedded], axis=1))
 
     def _recur(self, x: Floats, texts: PackedTexts) -> Floats:
         """Eq. 5-7, from the first layer's projected input."""

@@ -1,0 +1,39 @@
+"""Without topics from the user, a report finds the reviews' themes and counts by those."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from random import Random
+
+from charas_fast.engines.protocol import Engine
+from charas_fast.inference.answers import Answers
+from charas_fast.spool import Spool
+from charas_fast.topics.matching import Remark, TopicMatcher
+from charas_fast.topics.proposals import propose_topics
+from charas_fast.topics.subject import Subject
+from charas_fast.topics.vectors import Meanings
+
+_SAMPLE = 5000  # reviews, drawn from all of the input
+_LEAST_REVIEWS = 30  # Among fewer, the aspects themselves are as quick to read.
+
+
+def under_themes(
+    chunks: Iterable[Answers], engine: Engine, own_names: Sequence[str]
+) -> tuple[Iterator[Answers], dict[str, list[str]]]:
+    """The answers as they would be with the themes for topics, and those. All the chunks are read first."""
+    kept, sample, random, seen = Spool[Answers](block=1), list[list[Remark]](), Random(0), 0
+    for answers in chunks:
+        kept.append(answers)
+        remarks = answers.remarks()
+        for own in filter(None, (remarks[start:end] for start, end in pairwise(answers.offsets.tolist()))):
+            if (seen := seen + 1) <= _SAMPLE:
+                sample.append(own)
+            elif (at := random.randrange(seen)) < _SAMPLE:
+                sample[at] = own
+    if seen < _LEAST_REVIEWS:
+        return iter(kept), {}
+    subject = Subject([(own[0].text, [remark.aspect for remark in own if remark.aspect]) for own in sample], own_names)
+    meanings = Meanings(engine)
+    if len(themes := propose_topics(meanings, (remark for own in sample for remark in own), subject)) < 2:
+        return iter(kept), {}
+    matcher = TopicMatcher(meanings, themes)
+    return (answers.under(matcher) for answers in kept), themes
