@@ -6,6 +6,7 @@ import string
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 from transformers import BertTokenizer
