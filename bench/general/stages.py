@@ -73,9 +73,15 @@ TEACHER = {
         4,
     ),
 }
-TAUGHT_TEXTS = 12_000
+TAUGHT_TEXTS = 8000
 STUDENT = {
     "student-1": Stage(ENCODER, Mixture(0.5, 0.6, 0.08, 0.03, 0.5), replace(_RECIPE, epochs=2, seed=2), 3),
+    "student-2": Stage(
+        ENCODER,
+        Mixture(0.3, 0.3, 0.05, 0.02, 0.25, taught=1),
+        replace(_RECIPE, seed=3, encoder_learning_rate=1e-4, learning_rate=4e-4, warmup_share=0.05),
+        3,
+    ),
 }
 
 # Added to the logit of "neutral". Mentions made by rule leave it too likely; SemEval's training files chose this.

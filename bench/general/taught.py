@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
 from bench.general.feedback.choosing import for_the_teacher
 from bench.general.feedback.sources import Place, question_at, text_at
@@ -13,6 +14,7 @@ from charas_fast import Example, Predictor
 
 FILE = Path(__file__).with_name("taught.jsonl.gz")
 _TEXTS_AT_ONCE = 500
+_OPINION_FLOOR = 0.4  # The usual one leans to recall, and a student that leant on top of that would overdo it.
 _LEAST_PROBABILITY = 0.5  # A text with a less sure label is left out.
 
 
@@ -22,7 +24,8 @@ def teach(teacher: Path, count: int) -> None:
     Random(0).shuffle(places)
     predictor, lines = Predictor.load(teacher, engine="int8"), _lines()
     while some := places[len(lines) : min(len(lines) + _TEXTS_AT_ONCE, count)]:
-        found = predictor.find(map(text_at, some), question=map(question_at, some))
+        with patch("charas_fast.inference.decode.OPINION_FLOOR", _OPINION_FLOOR):
+            found = predictor.find(map(text_at, some), question=map(question_at, some))
         for place, rows in zip(some, found, strict=True):
             marks = [
                 (
@@ -45,6 +48,7 @@ def teach(teacher: Path, count: int) -> None:
 def taught_texts() -> Iterator[list[Example]]:
     for *where, rows in map(json.loads, _lines()):
         text, question = text_at(Place(*where)), question_at(Place(*where))
+        rows = [row for row in rows if row[4] or question]  # Only a question can give a bare aspect its side.
         if all(share >= _LEAST_PROBABILITY for *_, share in rows):
             yield [
                 Example(text, None, start, end, label=label, opinions=opinions, question=question, request=request)

@@ -21,7 +21,6 @@ def count_with_overall(
     subject = Subject([(own.text, [m.aspect for _, m in own.mentions() if m.aspect]) for own in first], names)
     overall = next((name for name in topics if fold(name) in CATCH_ALLS), CATCH_ALLS[0])
     listed = {fold(term) for name, terms in topics.items() for term in (name, *terms)}
-    tally.is_overall = lambda name: name == overall or (subject.is_meant(name) and fold(name) not in listed)
 
     @lru_cache(1 << 16)
     def moves(aspect: str, group: str, has_topic: bool) -> bool:
@@ -40,6 +39,7 @@ def count_with_overall(
 
     for review in chain(first, reviews):
         tally.add_review(review._replace(groups=dict(regrouped(review))) if topics else review)
+    tally.mark_overall(lambda name: name == overall or (fold(name) not in listed and subject.is_meant(name)))
 
 
 def _names_its_group(aspect: str, group: str) -> bool:

@@ -286,8 +286,8 @@ def _judged(
     pipeline = predictor.pipeline
     needs_themes = not pipeline.topics and not checked.summary.search
     with closing(checked.answers(replace(pipeline, gives_vectors=needs_themes), "reading reviews")) as judged:
-        chunks, themes = under_themes(judged, pipeline.engine, own_names) if needs_themes else (judged, {})
-        topics = pipeline.topics.terms if pipeline.topics else themes
+        given = judged, pipeline.topics.terms if pipeline.topics else {}, dict[str, list[str]]()
+        chunks, topics, themes = under_themes(judged, pipeline.engine, own_names) if needs_themes else given
         tally = _new_tally(predictor.labels, axes, Gaps(), [*topics])
         reviews = reader.reviews(gather_reviews(entries_in(chunks, reader, tally.gaps), tally.gaps))
         count_with_overall(tally, reviews, topics, own_names)

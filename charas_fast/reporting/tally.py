@@ -99,6 +99,7 @@ class Aspect:
         self.spellings.update(other.spellings)
         self.counts.update(other.counts)
         self.grouped.update(other.grouped)
+        self.is_overall |= other.is_overall
 
 
 def by_complaints(aspects: Iterable[Aspect]) -> list[Aspect]:
@@ -124,7 +125,6 @@ class Tally:
         self.months: Counter[str] = Counter()
         self.unnamed = Aspect(NOTHING_NAMED)
         self._sample: list[str] = []
-        self.is_overall: Callable[[str], bool] = lambda _: False  # by an aspect's name, or a topic's
         self._topics = defaultdict(Aspect, {name: Aspect() for name in topics})
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
         # The groups and terms that a review complains of. They wait until plurals are merged, so that it counts once.
@@ -164,6 +164,11 @@ class Tally:
         self.characters += len(review.text)
         self.without_aspect += not named
 
+    def mark_overall(self, is_overall: Callable[[str], bool]) -> None:
+        """Once all are counted. It is asked about each aspect and topic."""
+        for name, aspect in (*self._aspects.items(), *self._topics.items()):
+            aspect.is_overall = is_overall(name)
+
     def ranking(self, synonyms: Mapping[str, str]) -> list[Aspect]:
         """The aspects, most mentioned first. Plurals fold only now, since their singular may come last."""
         merged: defaultdict[str, Aspect] = defaultdict(Aspect)
@@ -179,10 +184,9 @@ class Tally:
             _count_complaints(((group, merged[into[term]]) for group, term in disliked), reviews)
         for term, aspect in merged.items():
             aspect.name = names.get(term) or aspect.commonest_spelling
-            aspect.is_overall = self.is_overall(aspect.name)
         return sorted(merged.values(), key=lambda aspect: (-aspect.mentions, fold(aspect.name)))
 
     def topic_ranking(self) -> list[Aspect]:
         for name, topic in self._topics.items():
-            topic.name, topic.is_overall = name, self.is_overall(name)
+            topic.name = name
         return sorted(self._topics.values(), key=lambda topic: -topic.mentions)

@@ -1,8 +1,9 @@
 """Without topics from the user, a report finds the reviews' themes and counts by those."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from random import Random
+from typing import NamedTuple
 
 from charas_fast.engines.protocol import Engine
 from charas_fast.inference.answers import Answers
@@ -16,10 +17,14 @@ _SAMPLE = 5000  # reviews, drawn from all of the input
 _LEAST_REVIEWS = 30  # Among fewer, the aspects themselves are as quick to read.
 
 
-def under_themes(
-    chunks: Iterable[Answers], engine: Engine, own_names: Sequence[str]
-) -> tuple[Iterator[Answers], dict[str, list[str]]]:
-    """The answers as they would be with the themes for topics, and those. All the chunks are read first."""
+class Themed(NamedTuple):
+    chunks: Iterator[Answers]
+    counted: Mapping[str, Sequence[str]]  # the topics that their rows have, with their terms
+    found: dict[str, list[str]]
+
+
+def under_themes(chunks: Iterable[Answers], engine: Engine, own_names: Sequence[str]) -> Themed:
+    """All the chunks are read first."""
     kept, sample, random, seen = Spool[Answers](block=1), list[list[Remark]](), Random(0), 0
     for answers in chunks:
         kept.append(answers)
@@ -29,11 +34,10 @@ def under_themes(
                 sample.append(own)
             elif (at := random.randrange(seen)) < _SAMPLE:
                 sample[at] = own
-    if seen < _LEAST_REVIEWS:
-        return iter(kept), {}
     subject = Subject([(own[0].text, [remark.aspect for remark in own if remark.aspect]) for own in sample], own_names)
     meanings = Meanings(engine)
-    if len(themes := propose_topics(meanings, (remark for own in sample for remark in own), subject)) < 2:
-        return iter(kept), {}
+    themes = propose_topics(meanings, (remark for own in sample for remark in own), subject)
+    if seen < _LEAST_REVIEWS or len(themes) < 2:
+        return Themed(iter(kept), {}, themes)
     matcher = TopicMatcher(meanings, themes)
-    return (answers.under(matcher) for answers in kept), themes
+    return Themed((answers.under(matcher) for answers in kept), themes, themes)

@@ -16,7 +16,7 @@ from charas_fast.topics.vectors import Meanings, unit, words_of
 
 _TERMS, _EXAMPLES, _MOST_THEMES = 300, 10, 14  # the commonest words that are looked at, and the most that a theme lists
 _LIKE = 0.37  # the mean cosine from which two groups of words are one theme
-_LEAST_MENTIONS, _LEAST_SHARE = 3, 0.006  # for a theme
+_USUAL_THEMES, _LEAST_MENTIONS, _LEAST_SHARE = 6, 3, 0.006  # Past the usual number, a theme needs so many mentions.
 _VERDICTS = ("good", "bad", "great", "terrible", "disappointing", "love", "recommend", "okay", "very")
 _UNTELLING = WHOLES, MEASURES, {"bit", "different", "few", "little", "lot", "lots", "many", "much", "other", "several"}
 _A_VERDICT = 0.4  # the likeness to one of those from which a word says how good, and not in what
@@ -48,7 +48,11 @@ def propose_topics(meanings: Meanings, remarks: Iterable[Remark], subject: Subje
         ([words[at] for at in sorted(own)] for own in groups), key=lambda own: -sum(map(counts.__getitem__, own))
     )
     least = max(_LEAST_MENTIONS, _LEAST_SHARE * counts.total())
-    kept = [own for own in themes if sum(map(counts.__getitem__, own)) >= least][:_MOST_THEMES]
+    kept = [
+        own
+        for at, own in enumerate(themes[:_MOST_THEMES])
+        if at < _USUAL_THEMES or sum(map(counts.__getitem__, own)) >= least
+    ]
     spellings = {
         word: sum((phrases[head] for head in common if singular[head] == word), Counter[str]()) for word in words
     }

@@ -112,18 +112,19 @@ def test_a_model_that_never_met_a_question_refuses_one(finding_model):
 
 
 def test_a_rows_vectors_are_the_means_over_its_aspect_its_opinions_and_its_sentence(predictor, folder):
-    text, model = "The soup is cold. More staff!", CharAsCBert.from_pretrained(folder)
+    text, model = "The soup is cold. More staff.", CharAsCBert.from_pretrained(folder)
     ids = model.tokenizer(text, return_tensors="pt", return_offsets_mapping=True)
     places, weights = ids.pop("offset_mapping")[0], model.classifier.topic_map
     states = model.encoder(**ids).last_hidden_state[0], model.get_input_embeddings()(ids["input_ids"][0])
     pieces = (torch.cat(states, dim=1) @ weights[:, :-1].T + weights[:, -1]).detach()
 
-    def vector(word):
-        start = text.index(word)
+    def vector(word, after=0):
+        start = text.index(word, after)
         return pieces[(start <= places[:, 0]) & (places[:, 0] < start + len(word)) & (places[:, 1] > 0)].mean(0)
 
     sentences = [
-        sum(map(vector, own)) / len(own) for own in (["The", "soup", "is", "cold", "."], ["More", "staff", "!"])
+        sum(vector(word, text.index(own[0])) for word in own) / len(own)
+        for own in (["The", "soup", "is", "cold", "."], ["More", "staff", "."])
     ]
     expected = np.array(
         [[vector("soup"), vector("cold"), sentences[0]], [vector("staff"), vector("More"), sentences[1]]]

@@ -98,7 +98,7 @@ def test_format_3_keeps_its_requests_questions_and_topic_vectors(name, tolerance
         assert (row.start, row.end, [*map(list, row.opinions)]) == (was["start"], was["end"], was["opinions"])
         assert row.is_request is was["is_request"]
         assert row.probabilities == pytest.approx(was["probabilities"], abs=tolerance)
-        assert_close(torch.tensor(vectors), torch.tensor(was["vectors"]), rtol=0, atol=20 * tolerance)
+        assert_close(torch.tensor(vectors).float(), torch.tensor(was["vectors"]), rtol=1e-3, atol=20 * tolerance)
 
 
 @pytest.mark.parametrize(("version", "message"), [(99, "format 99, .* upgrade"), ("1", "damaged"), (0, "damaged")])

@@ -24,7 +24,7 @@ def saved(path, rows):
 
 
 def by_topic(report):
-    return {row["topic"]: row["mentions"] for row in report.topic_rows() if row.get("maker", "(all)") == "(all)"}
+    return {row["topic"]: row["mentions"] for row in report.topic_rows() if row.get("group", "(all)") == "(all)"}
 
 
 def test_the_thing_swells_no_topic_and_is_ranked_last(tmp_path):
@@ -49,7 +49,8 @@ def test_a_subject_is_one_name_or_more(subject):
         Report.build(None, "answers.jsonl", subject=subject)
 
 
-def test_themes_are_counted_at_once_and_as_their_file_counts_them(tmp_path):
+def test_themes_are_counted_at_once_and_as_their_file_counts_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("charas_fast.topics.proposals._LIKE", 0.99)  # To a tiny model, all things are alike.
     predictor = Predictor.load(MODEL, device="cpu")
     texts = [f"The {thing} is {word}." for thing in ("screen", "soup", "staff") for word in ("cold", "great")] * 6
     (report := Report.build(predictor, texts)).save(tmp_path / "report.html")

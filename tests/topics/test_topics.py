@@ -209,12 +209,12 @@ def test_a_proposal_can_be_written_edited_and_passed_back(predictor, tmp_path):
     remarks = [Remark(aspect, aspect, None, None) for aspect, count in counts.items() for _ in range(count)]
     meanings = Meanings(predictor.engine)
     proposed = propose_topics(meanings, remarks, Subject([]))
-    assert proposed == {"food": ["soup"], "staff": ["crew"], "bill": []}
+    assert proposed == {"food": ["soup"], "staff": ["crew"], "bill": [], "gym": []}
     assert propose_topics(meanings, [], Subject([])) == {}
     write_topics(proposed, path := tmp_path / "topics.txt")
-    path.write_text(path.read_text() + "floor: carpet  # mine\nspa\n")
+    path.write_text(path.read_text() + "floor: carpet  # mine\n")
     answers = predictor.predict(about("buffet", "price", "carpet", "gym"), topics=path)
-    assert topics_of(answers) == ["food", "bill", "floor", "spa"]
+    assert topics_of(answers) == ["food", "bill", "floor", "gym"]
     with pytest.raises(InputError, match="cannot hold 'a, b'"):
         write_topics({"food": ["a, b"]}, path)
 
@@ -303,7 +303,7 @@ def test_evaluate_scores_topics_against_categories(command, planted, tmp_path, l
 def test_evaluate_gives_topics_only_to_what_it_scores(command, planted, tmp_path, monkeypatch):
     (path := tmp_path / "data").write_text("".join(LAYOUTS["roast"].format(*row) for row in ROWS))
     asked, topics = [], TopicMatcher.topics
-    monkeypatch.setattr(TopicMatcher, "topics", lambda self, rows: asked.append(len(rows)) or topics(self, rows))
+    monkeypatch.setattr(TopicMatcher, "topics", lambda self, rows, _: asked.append(len(rows)) or topics(self, rows))
     assert (command("evaluate", planted, path).status, asked) == (0, [len(ROWS)])
 
 
