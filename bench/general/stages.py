@@ -8,6 +8,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
+import torch
 from huggingface_hub import snapshot_download
 
 from bench.corpora import read_corpus
@@ -15,8 +16,10 @@ from bench.general.feedback.texts import read_feedback
 from bench.general.mixture import Mixture, flattened
 from bench.general.topic_vectors import add_probe, add_topic_map
 from charas_fast import CharAsCBert, Example
+from charas_fast.migrations import MODEL_FORMAT
 from charas_fast.ready.assembly import assembled
 from charas_fast.ready.shipment import FOLDER
+from charas_fast.text.links import SPANS
 from charas_fast.training import run
 from charas_fast.training.model_card import write_summary_files
 from charas_fast.training.preparation import Data, make_accelerator, make_model, prepare_data
@@ -84,18 +87,23 @@ STUDENT = {
     ),
 }
 
-# Added to the logit of "neutral". Mentions made by rule leave it too likely; SemEval's training files chose this.
-NEUTRAL_SHIFT = -1.0
+# Chosen on validation data, and added to the logits. The mixture has more complaints than most feedback does, and
+# mentions made by rule leave "neutral" too likely.
+LABEL_SHIFTS = {"negative": -0.7, "neutral": -1.0}
+ASPECT_SHIFT, OPINION_SHIFT = 0.0, 0.3
 
 
 def finish(trained: Path, out: Path) -> float:
     """Save the student as it is shipped. Returns what `add_topic_map` does."""
     model, random = CharAsCBert.from_pretrained(trained), Random(0)
-    model.classifier.readout.bias.data[model.config.label2id["neutral"]] += NEUTRAL_SHIFT
+    for label, shift in LABEL_SHIFTS.items():
+        model.classifier.readout.bias.data[model.config.label2id[label]] += shift
+    model.classifier.finder.bias.data[SPANS].view(2, 4)[:, 0] += torch.tensor([ASPECT_SHIFT, OPINION_SHIFT])
     examples = STUDENT["student-1"].mixture.examples(0)
     texts = random.sample(sorted({example.text for example in examples}), 1200)
     names = random.sample(sorted({example.aspect.lower() for example in examples if example.aspect}), 3000)
     explained = add_topic_map(model, [*map(Example, texts + names)])  # A topic's name is read as a text by itself.
+    model.config.format_version = MODEL_FORMAT
     model.save_pretrained(out)
     return explained
 

@@ -53,6 +53,20 @@ def general() -> str:
     return table(["test reviews", "accuracy on given aspects", *_FINDING.values()], lines)
 
 
+def general_hearing() -> str:
+    record = general_record()
+    lines = [
+        [name, f"{row['complaints']:,}", f"{row['heard']:.1%}", f"{row['praise']:,}", f"{row['false_alarms']:.1%}"]
+        for name, row in record["hearing"].items()
+    ]
+    asked = record["requests"]
+    return (
+        table(["sentences", "that only complain", "heard", "that only praise", "false alarms"], lines)
+        + f"\n\nOn the kinds of feedback that were set aside, {asked['requests']} texts have a request. It finds "
+        f"{asked['recall']:.0%} of them, with an F1 of {100 * asked['f1']:.1f}."
+    )
+
+
 def general_speed(served: dict[str, Row]) -> str:
     """From bench/general, and from the bulk runs of bench/serving.py."""
     timed = general_record()["time"]

@@ -96,6 +96,8 @@ def load_blocks() -> Blocks:
         "ray_workers": ray_tables.workers,
         "long_jobs": lambda: long_job_tables.long_jobs(load_results(RESULTS / "long-jobs")),
         "general_scores": opinion_tables.general,
+        "general_hearing": opinion_tables.general_hearing,
+        "topics_complaints": topic_tables.complaints,
         "general_speed": lambda: opinion_tables.general_speed(served),
         "corrections": correction_tables.corrections,
         "reworded": opinion_tables.reworded,

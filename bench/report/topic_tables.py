@@ -6,25 +6,24 @@ from typing import Any
 from bench.report.markdown import table
 from bench.topics import SCORES
 
-_ROWS = {
-    "all": "**all seven**",
-    "with lounge": "all seven, with `lounge` as an eighth name",
-    "shuffled": "all seven, with the rows' topics shuffled",
-}
+
+def complaints() -> str:
+    each = _saved()["complaints"].items()
+    lines = [[name, f"{row['texts']:,}", row["topics"], f"{100 * row['f1']:.1f}"] for name, row in each]
+    return table(["set", "texts", "topics", "F1 of a text and a topic that it complains of"], lines)
 
 
 def lounge() -> str:
-    lines = [
-        [_ROWS.get(name, f"`{name}`"), f"{row['rated']:,}", f"{row['side_taken']:.1%}", f"{row['same_side']:.1%}"]
-        for name, row in _saved()["parts"]["lounge"].items()
-    ]
+    row = _saved()["airlines"]
+    correlations = [f"{value:.2f}" for value in row["correlations"].values()]
     return table(
-        ["topic", "low or high ratings", "share in which the model takes a side", "agreement with the rating"], lines
+        [f"{row['airlines']} airlines, {row['reviews']:,} reviews", *row["correlations"]],
+        [["rank correlation", *correlations]],
     )
 
 
 def hotels() -> str:
-    row = _saved()["parts"]["hotels"]
+    row = _saved()["hotels"]
     return (
         f"Of {row['aspects']:,} given aspects in hotel reviews, {row['accuracy']:.1%} get the right one of seven "
         f"topics. Always choosing the commonest topic gives {row['commonest']:.1%}."
@@ -32,8 +31,8 @@ def hotels() -> str:
 
 
 def cost() -> str:
-    shares = [row["topics"] / row["find"] for name, row in _saved()["parts"].items() if name.startswith("time/")]
-    return f"Sorting the answers into topics adds {min(shares):.0%} to {max(shares):.0%} to the time."
+    seconds = _saved()["airlines"]["seconds"]
+    return f"Sorting the answers into topics adds {seconds['topics'] / seconds['find']:.0%} to the time."
 
 
 def _saved() -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Hashable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -34,7 +34,36 @@ _AFTER_ITS_NOUN = _set("absent afraid available lacking okay ok")
 _PRONOUNS = _set("he her him i it she that them these they this those we you")
 # The reviewer does these to the thing: "don't like the decor".
 _TAKES_IT = _set("avoid buy dislike enjoy enjoyed hate hated like liked love loved recommend stand understand")
-_COMPARED = {"worse": "bad", "worst": "bad", "better": "good", "best": "good"}
+# The words of each line give one reason.
+_ALIKE = """
+bad worse worst poor terrible awful horrible dreadful lousy appalling abysmal atrocious dire pathetic disappointing
+good better best great excellent amazing awesome fantastic wonderful superb outstanding brilliant nice lovely
+average mediocre ordinary unremarkable uninspiring
+choice selection range variety options assortment
+limited meagre meager sparse minimal scant scarce
+crowded overcrowded crammed
+small tiny cramped
+big large huge spacious roomy
+dirty filthy grubby unclean grimy
+clean spotless immaculate
+rude impolite unfriendly surly arrogant discourteous
+friendly welcoming polite courteous pleasant
+expensive overpriced pricey costly
+noisy loud
+slow sluggish laggy
+fast quick speedy prompt
+old outdated shabby
+boring dull tedious
+difficult hard tough
+confusing unclear vague
+tasty delicious yummy
+bland tasteless flavourless flavorless
+comfortable comfy
+bug buggy glitch glitchy
+toilet restroom washroom lavatory loo
+seat chair
+drink beverage
+"""
 
 _MISTAGGED = re.compile(r"fun|pretty|\w+(?:ggy|chy|ppy|nky)")  # adjectives, such as buggy
 _WORD = re.compile(r"[^\s!-&(-/:-@[-`{-~‘“”–—…]+")
@@ -71,7 +100,7 @@ class Wording(NamedTuple):
 
 
 def reason_keys(wordings: Sequence[Wording]) -> list[Hashable]:
-    """Equal for the wordings of one reason: those that differ only in degree, case, spelling, inflection or order."""
+    """Equal for wordings that differ only in degree, case, spelling, inflection, order or synonyms."""
     parts = [(_words(wording.about), _words(wording.opinion)) for wording in wordings]
     phrases = {words for both in parts for words in both}
     known = {_stem(word) for words in phrases for word in words}
@@ -150,9 +179,18 @@ def _stems(words: Sequence[str], known: Container[str]) -> Iterator[str]:
 
 @lru_cache(1 << 16)
 def _stem(word: str) -> str:
-    if word in _COMPARED:
-        word = _COMPARED[word]
-    elif word.endswith(("er", "est")) and load_lexicon().get(word) in ("JJR", "JJS"):
+    """Of the word, or of the first of its synonyms."""
+    return _synonyms().get(stem := _own_stem(word), stem)
+
+
+@cache
+def _synonyms() -> dict[str, str]:
+    lines = map(str.split, _ALIKE.strip().splitlines())
+    return {_own_stem(word): _own_stem(words[0]) for words in lines for word in words}
+
+
+def _own_stem(word: str) -> str:
+    if word.endswith(("er", "est")) and word not in ("better", "best") and load_lexicon().get(word) in ("JJR", "JJS"):
         word = re.sub(r"(i?)e(?:r|st)$", lambda found: "y" * len(found[1]), word)
     for pattern, replacement in _RESPELLINGS:
         word = pattern.sub(replacement, word)
