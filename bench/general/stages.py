@@ -19,7 +19,7 @@ from charas_fast import CharAsCBert, Example
 from charas_fast.migrations import MODEL_FORMAT
 from charas_fast.ready.assembly import assembled
 from charas_fast.ready.shipment import FOLDER
-from charas_fast.text.links import SPANS
+from charas_fast.text.links import FIRSTS
 from charas_fast.training import run
 from charas_fast.training.model_card import write_summary_files
 from charas_fast.training.preparation import Data, make_accelerator, make_model, prepare_data
@@ -98,7 +98,7 @@ def finish(trained: Path, out: Path) -> float:
     model, random = CharAsCBert.from_pretrained(trained), Random(0)
     for label, shift in LABEL_SHIFTS.items():
         model.classifier.readout.bias.data[model.config.label2id[label]] += shift
-    model.classifier.finder.bias.data[SPANS].view(2, 4)[:, 0] += torch.tensor([ASPECT_SHIFT, OPINION_SHIFT])
+    model.classifier.finder.bias.data[[*FIRSTS]] += torch.tensor([ASPECT_SHIFT, OPINION_SHIFT])
     examples = STUDENT["student-1"].mixture.examples(0)
     texts = random.sample(sorted({example.text for example in examples}), 1200)
     names = random.sample(sorted({example.aspect.lower() for example in examples if example.aspect}), 3000)

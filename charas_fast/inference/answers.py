@@ -100,6 +100,8 @@ class Answers:
             parted, offsets = self.take(np.arange(len(self)).repeat(counts)), offsets_of(counts)
             for row, spans in parts.items():
                 parted.spans[offsets[row] : offsets[row + 1]] = spans
+                if parted.vectors is not None:  # They were those of the whole list.
+                    parted.vectors[offsets[row] : offsets[row + 1]] = 0
         parted = parted.take(np.lexsort((parted.starts(), parted.sources))) if found else parted
         return replace(parted, topics=matcher.topics(parted.remarks(), parted.vectors))
 

@@ -78,7 +78,8 @@ def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bo
     if not np.isfinite(numbers).all():
         passage = texts.passage_offsets.searchsorted(np.isfinite(numbers).all(1).argmin(), "right") - 1
         raise not_finite(tokens.characters.text(plans.texts[(passages == passage).argmax()]))
-    links = find_links(numbers, texts.passage_offsets, texts.is_stop)
+    words = texts.passage_offsets[passages[:, None] + (0, 1)]
+    links = find_links(_barred(numbers, plans, texts, words), texts.passage_offsets, texts.is_stop)
     spans = np.concatenate([links.aspects, links.opinions])
     owners = texts.passage_offsets.searchsorted(spans[:, 0], "right") - 1
     given = np.full((len(plans), 2), NOWHERE)
@@ -88,7 +89,6 @@ def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bo
         given = np.stack([starts, starts + sizes], axis=1)
         spans, owners = np.concatenate([spans, given]), np.concatenate([owners, passages])
 
-    words = texts.passage_offsets[passages[:, None] + (0, 1)]
     characters = tokens.characters.offsets[plans.texts[:, None] + (0, 1)]
     placements = np.concatenate([words, plans.rows[:, :1], characters, given], axis=1)
     arrays = *links, scores.judge(owners, spans), placements, texts.word_bounds, tokens.spans, tokens.characters.points
@@ -105,6 +105,18 @@ def decode(plans: Plans, texts: PackedTexts, scores: WordScores, *, is_given: bo
     if scores.vectors is not None:
         vectors = _vectors(scores.vectors, texts, offsets, *own_words)
     return Verdicts(owners, spans, logits, Groups(opinions, offsets), requests, vectors)
+
+
+def _barred(numbers: Floats, plans: Plans, texts: PackedTexts, passages: Ranges) -> Floats:
+    """So that no span starts in a question, whose pieces end at character 0."""
+    ends = plans.tokens.spans[:, 1]
+    if not len(numbers) or ends.take(plans.rows[:, 0], mode="clip").all():
+        return numbers
+    words, offsets = Groups.of_ranges(*passages.T)
+    asked = words[ends[plans.rows[:, 0].repeat(sizes_of(offsets)) + texts.word_bounds[words, 1] - 1] == 0]
+    numbers = numbers.copy()
+    numbers[asked[:, None], (BEGIN, INSIDE) if numbers.shape[1] == len(TAGS) else layout.FIRSTS] = -1e4
+    return numbers
 
 
 def _requests(logits: Floats, offsets: Indices, aspects: Ranges, opinions: Ranges) -> NDArray[np.bool_]:

@@ -114,7 +114,7 @@ class CharAsCBertConfig(PreTrainedConfig):
         if self.finds_opinions and not self.finds_aspects:
             raise InputError("a model that finds opinions finds aspects too; set finds_aspects")
         if self.finds_requests and not self.finds_opinions:
-            raise InputError("a request is a kind of opinion; set finds_opinions")
+            raise InputError("a request is a kind of opinion; set finds_opinions, or pass finds_requests=False")
         if not 0 < self.readout_temperature < math.inf:
             raise InputError(f"readout_temperature must be above 0, got {self.readout_temperature}")
         if self.constructions is not None:

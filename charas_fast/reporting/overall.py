@@ -8,6 +8,7 @@ from charas_fast.data.term_lists import fold
 from charas_fast.reporting.mentions import Mention
 from charas_fast.reporting.tally import Review, Tally
 from charas_fast.text.tags import load_lexicon
+from charas_fast.topics.aspect_spellings import widen
 from charas_fast.topics.aspect_words import CATCH_ALLS, WHOLES, head_of
 from charas_fast.topics.subject import SAMPLE, Subject
 from charas_fast.topics.vectors import words_of
@@ -20,26 +21,29 @@ def count_with_overall(
     first = list(islice(reviews := iter(reviews), SAMPLE))
     subject = Subject([(own.text, [m.aspect for _, m in own.mentions() if m.aspect]) for own in first], names)
     overall = next((name for name in topics if fold(name) in CATCH_ALLS), CATCH_ALLS[0])
-    listed = {fold(term) for name, terms in topics.items() for term in (name, *terms)}
+    listed = {fold(term) for term in widen([term for name, own in topics.items() for term in (name, *own)], {})}
 
     @lru_cache(1 << 16)
-    def moves(aspect: str, group: str, has_topic: bool) -> bool:
-        """The topic of `a dirty lounge` is its opinion's, and stands."""
-        head = head_of(aspect)
-        if fold(aspect) in listed or not listed.isdisjoint(head) or (has_topic and not WHOLES.isdisjoint(head)):
+    def is_whole(aspect: str, group: str = "") -> bool:
+        if fold(aspect) in listed:
             return False
-        return subject.is_meant(aspect) or _names_its_group(aspect, group)
+        is_meant = listed.isdisjoint(head_of(aspect)) and subject.is_meant(aspect)
+        return is_meant or subject.is_named(aspect) or _names_its_group(aspect, group)
 
-    def placed(group: str, mention: Mention) -> Mention:
-        is_moved = mention.aspect and moves(mention.aspect, group, mention.topic is not None)
-        return mention._replace(topic=overall) if is_moved else mention
+    def placed(text: str, group: str, mention: Mention) -> Mention:
+        """The topic of `a dirty lounge`, or of `a noisy blender`, is its opinion's, and stands."""
+        if not mention.aspect or not is_whole(mention.aspect, group):
+            return mention
+        said = (word for opinion in mention.opinion_words(text) for word in words_of(opinion))
+        stands = mention.topic and not (WHOLES.isdisjoint(head_of(mention.aspect)) and listed.isdisjoint(said))
+        return mention if stands else mention._replace(topic=overall)
 
     def regrouped(review: Review) -> Iterator[tuple[str, list[Mention]]]:
-        return ((group, [placed(group, own) for own in mentions]) for group, mentions in review.groups.items())
+        return ((group, [placed(review.text, group, one) for one in own]) for group, own in review.groups.items())
 
     for review in chain(first, reviews):
         tally.add_review(review._replace(groups=dict(regrouped(review))) if topics else review)
-    tally.mark_overall(lambda name: name == overall or (fold(name) not in listed and subject.is_meant(name)))
+    tally.mark_overall(lambda name: name == overall or is_whole(name))
 
 
 def _names_its_group(aspect: str, group: str) -> bool:

@@ -1,4 +1,4 @@
-"""Counts mentions as they stream by, in memory that grows only with the distinct aspects and groups."""
+"""Counts mentions as they stream by, in memory that grows with the distinct aspects, groups and sets of complaints."""
 
 import re
 from collections import Counter, defaultdict
@@ -128,7 +128,8 @@ class Tally:
         self._topics = defaultdict(Aspect, {name: Aspect() for name in topics})
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
         # The groups and terms that a review complains of. They wait until plurals are merged, so that it counts once.
-        self._disliked: Counter[frozenset[tuple[str, str]]] = Counter()
+        self._disliked: Counter[tuple[tuple[str, str], ...]] = Counter()
+        self._pairs: dict[tuple[str, str], tuple[str, str]] = {}  # so that each is held once
 
     def add_review(self, review: Review) -> None:
         named, terms, others = 0, [], []
@@ -151,7 +152,7 @@ class Tally:
             self.mentions += len(mentions)
             self.reviews[group] += 1
         if terms:
-            self._disliked[frozenset(terms)] += 1
+            self._disliked[tuple(self._pairs.setdefault(pair, pair) for pair in sorted({*terms}))] += 1
         if others:
             _count_complaints(others)
         self.log.append(review)

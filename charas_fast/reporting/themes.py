@@ -1,7 +1,7 @@
 """Without topics from the user, a report finds the reviews' themes and counts by those."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -28,13 +28,16 @@ def under_themes(chunks: Iterable[Answers], engine: Engine, own_names: Sequence[
     kept, sample, random, seen = Spool[Answers](block=1), list[list[Remark]](), Random(0), 0
     for answers in chunks:
         kept.append(answers)
-        remarks = answers.remarks()
-        for own in filter(None, (remarks[start:end] for start, end in pairwise(answers.offsets.tolist()))):
+        remarks, offsets = answers.remarks(), answers.offsets.tolist()
+        ends = accumulate(len([*run]) for _, run in groupby(answers.questions.texts))  # A review may have several rows.
+        for own in (remarks[offsets[start] : offsets[end]] for start, end in pairwise([0, *ends])):
             if (seen := seen + 1) <= _SAMPLE:
                 sample.append(own)
             elif (at := random.randrange(seen)) < _SAMPLE:
                 sample[at] = own
-    subject = Subject([(own[0].text, [remark.aspect for remark in own if remark.aspect]) for own in sample], own_names)
+    subject = Subject(
+        [(own[0].text, [remark.aspect for remark in own if remark.aspect]) for own in sample if own], own_names
+    )
     meanings = Meanings(engine)
     themes = propose_topics(meanings, (remark for own in sample for remark in own), subject)
     if seen < _LEAST_REVIEWS or len(themes) < 2:

@@ -22,6 +22,7 @@ KEY_SIZE = 64
 
 # A word's numbers. For aspects and then for opinions: as a span's first word, its last, any of its words, its only one.
 SPANS, UNNAMED = slice(0, 8), 8
+FIRSTS = 0, 4
 PLACES = slice(9, 9 + _BUCKETS)
 QUERY = slice(PLACES.stop, PLACES.stop + KEY_SIZE)
 KEY = slice(QUERY.stop, QUERY.stop + KEY_SIZE)

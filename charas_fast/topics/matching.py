@@ -82,23 +82,25 @@ class TopicMatcher:
         return vars(self) | {"_kept": {}}  # They are words of users' texts, and another thread may be adding more.
 
     def topics(self, remarks: Sequence[Remark], vectors: NDArray[np.floating] | None = None) -> list[str | None]:
-        """`vectors` are those of the remarks' rows, from a model that has them."""
+        """`vectors` are those of the remarks' rows, from a model that has them. A row of zeros goes by its words."""
         topics = [self._listed_topic(remark) for remark in remarks]
         if not (rows := [at for at, name in enumerate(topics) if name is None]):
             return topics
         evidence = [_evidence(remarks[at], self._named) for at in rows]
         alike = self._best_likeness([words for own in evidence for words in own]).reshape(len(rows), 4, -1)
         kinds = np.array([_kind(remarks[at], own) for at, own in zip(rows, evidence, strict=True)])
-        kinds[(kinds == _WHOLE) & (alike[:, 0].max(1) > _MEANT)] = _THING
-        if vectors is None:
-            each = alike * _WORD_WEIGHTS[kinds, :, None] * self._is_specific
-            best = each.max(1)
-            scores, is_near = best + _SUPPORT * (each.sum(1) - best), best.max(1) >= _WORD_FLOORS[kinds]
-        else:
-            read = unit(vectors[rows].astype(np.float32)).reshape(3 * len(rows), -1)
+        for at in ((kinds == _WHOLE) & (alike[:, 0].max(1) > _MEANT)).nonzero()[0]:
+            (head,) = evidence[at][0]
+            if head not in self._named or not self._listed.keys().isdisjoint((head, f"{head}s")):
+                kinds[at] = _THING  # A `course` is not `course content`.
+        each = alike * _WORD_WEIGHTS[kinds, :, None] * self._is_specific
+        best = each.max(1)
+        scores, is_near = best + _SUPPORT * (each.sum(1) - best), best.max(1) >= _WORD_FLOORS[kinds]
+        if vectors is not None:
+            read, has_any = unit(vectors[rows].astype(np.float32)).reshape(3 * len(rows), -1), vectors[rows].any((1, 2))
             each = np.concatenate([alike, self._cosines(read, self._read_anchors).reshape(len(rows), 3, -1)], axis=1)
-            scores = (each * (_WEIGHTS / _WEIGHTS.sum(1, keepdims=True))[kinds, :, None]).sum(1) * self._is_specific
-            is_near = scores.max(1) >= _FLOORS[kinds]
+            means = (each * (_WEIGHTS / _WEIGHTS.sum(1, keepdims=True))[kinds, :, None]).sum(1) * self._is_specific
+            scores[has_any], is_near[has_any] = means[has_any], (means.max(1) >= _FLOORS[kinds])[has_any]
         for at, topic, is_own, kind in zip(rows, scores.argmax(1).tolist(), is_near, kinds, strict=True):
             topics[at] = self.names[topic] if is_own else self._catch_all if kind in (_UNNAMED, _WHOLE) else None
         return topics

@@ -34,9 +34,9 @@ def propose_topics(meanings: Meanings, remarks: Iterable[Remark], subject: Subje
             qualities.update(_qualities(remark))
     common = sorted(phrases, key=lambda head: -phrases[head].total())[:_TERMS]
     singular = merge({head: head for head in common}, {})
-    counts = Counter[str]()
+    counts, is_english = Counter[str](), 2 * sum(head in load_lexicon() for head in common) > len(common)
     for head in common:
-        if not _is_name(head, phrases[head]):
+        if not (is_english and _is_name(head, phrases[head])):
             counts[singular[head]] += phrases[head].total()
     said = [word for word, _ in qualities.most_common(_TERMS // 3) if word not in subject.kinds]
     verdicts = (_vectors(meanings, said) @ _vectors(meanings, _VERDICTS).T).max(1)
@@ -69,8 +69,8 @@ def _qualities(remark: Remark) -> Iterator[str]:
 
 
 def _is_name(head: str, spellings: Counter[str]) -> bool:
-    """A brand or a person: no word of the lexicon, and nearly always with a capital."""
-    plain = sum(count for spelling, count in spellings.items() if head in spelling.split())
+    """A brand or a person: no word of the lexicon, and nearly always with one capital."""
+    plain = sum(count for spelling, count in spellings.items() if {head, head.upper()} & {*spelling.split()})
     return head not in load_lexicon() and plain < 0.1 * spellings.total()
 
 

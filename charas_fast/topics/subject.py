@@ -45,10 +45,13 @@ class Subject:
         self._names = {tuple(words_of(name)) for name in names} - {()}
         self.is_meant = lru_cache(1 << 16)(self._is_meant)
 
-    def _is_meant(self, aspect: str) -> bool:
+    def is_named(self, aspect: str) -> bool:
         """`Acme Notes` and `the new Acme Notes` are, but not `Acme Notes support`."""
         words = tuple(words_of(aspect))
-        return any(words[at:] in self._names for at in range(len(words))) or not self.kinds.isdisjoint(head_of(aspect))
+        return any(words[at:] in self._names for at in range(len(words)))
+
+    def _is_meant(self, aspect: str) -> bool:
+        return self.is_named(aspect) or not self.kinds.isdisjoint(head_of(aspect))
 
 
 def _pointed_at(text: str, heads: Counter[str]) -> set[str]:

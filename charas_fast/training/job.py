@@ -124,6 +124,8 @@ def train(
         resumed = {} if earlier is None else earlier["settings"]
         if (begun := resumed.get("start_from")) and (start is None or begun.startswith(f"{start.name}@")):
             start = StartingModel.read(begun, folder.path)
+        if str(resumed.get("encoder")).startswith(f"{settings.get('encoder')}@"):  # an earlier release's `general`
+            del settings["encoder"]
         chosen = (start.recipe if start else choose_recipe)(recipe, settings, resumed)
         _check_encoder(chosen.encoder, folder.path)
         known, predates = read_settings(start.name) if start else {}, earlier["predates"] if earlier else ()

@@ -175,7 +175,9 @@ def test_an_earlier_model_that_the_cache_lacks_says_how_to_get_it():
 
 @pytest.mark.usefixtures("fresh_process")
 @pytest.mark.parametrize("is_first_release", [True, False])
-@pytest.mark.parametrize("how", [{"start_from": "general"}, {"freeze_encoder": True, "head_size": 20}])
+@pytest.mark.parametrize(
+    "how", [{"start_from": "general"}, {"encoder": "general", "freeze_encoder": True, "head_size": 20}]
+)
 def test_a_stopped_run_never_goes_on_from_other_weights(sample, upgrade, monkeypatch, how, is_first_release):
     def run(out, **more):
         train(sample[:40], out, epochs=2, device="cpu", precision="fp32", **how, **more)

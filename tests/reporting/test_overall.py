@@ -43,6 +43,14 @@ def test_a_topic_that_is_named_for_the_thing_keeps_it(tmp_path):
     assert by_topic(Report.build(None, saved(tmp_path / "answers.jsonl", rows))) == {"Kettle": 9}
 
 
+def test_an_opinion_that_names_a_topic_keeps_it_and_a_given_name_outranks_its_last_word(tmp_path):
+    rows = [("This blender is noisy.", "blender", "noisy", "x")] * 5 + [("This seat is bad.", "seat", "seats", "x")] * 5
+    file = saved(tmp_path / "answers.jsonl", [*rows, ("Acme Seats is bad.", "Acme Seats", "seats", "x")])
+    noisy = '"topic": "noisy", "label": "negative", "opinions": ['
+    file.write_text(file.read_text().replace(noisy, noisy + '{"text": "noisy", "start": 16, "end": 21}', 3))
+    assert by_topic(Report.build(None, file, subject="Acme Seats")) == {"seats": 5, "noisy": 3, "overall": 3}
+
+
 @pytest.mark.parametrize("subject", [7, [""], ["a", None]])
 def test_a_subject_is_one_name_or_more(subject):
     with pytest.raises(InputError, match="takes a name or a list of names"):

@@ -259,6 +259,19 @@ def test_verdicts(kind, width, is_given):
     assert len(+seen) == (1 if width == len(links.TAGS) else 3 - is_given)
 
 
+@pytest.mark.parametrize("width", [len(links.TAGS), links.WIDTH])
+@pytest.mark.parametrize("kind", KINDS)
+def test_what_a_questions_words_say_of_spans_changes_no_verdict(kind, width):
+    plans = make_planner(kind).plan_texts(["the fan is very loud"], ["what was good about it?"])
+    asked = (plans.tokens.spans[plans.packed.word_bounds[:, 1] - 1, 1] == 0).nonzero()[0]
+    for random in randoms(10):
+        scores, verdicts = random_scores(random, plans, width), []
+        for likelihood in (-30, 30):
+            scores.numbers[asked[:, None], (1, 2) if width == len(links.TAGS) else links.FIRSTS] = likelihood
+            verdicts.append(bits(decode.decode(plans, plans.packed, scores, is_given=False, temperature=1)))
+        assert verdicts[0] == verdicts[1]
+
+
 def test_an_aspect_that_has_no_words_takes_no_opinions_from_its_neighbour_in_the_batch():
     text = "the fan was\u200b loud"
     plans = make_planner("wordpiece").plan([Example(text, start=11, end=12), Example(text, start=4, end=7)])

@@ -52,7 +52,8 @@ def lacks_header(source: Source, options: ReadOptions) -> bool:
     """Whether it is a table all the same, which must not pass for plain lines."""
     if source.suffix in _SUFFIXES or is_numbered(options):
         return True
-    if options.columns and not any(mark in source.head_text for mark in ("$T$", BEGIN_MARK, LABEL_MARK)):
+    is_named = any(map(options.names, options.columns))
+    if is_named and not any(mark in source.head_text for mark in ("$T$", BEGIN_MARK, LABEL_MARK)):
         return True
     return any(_is_regular(source, delimiter) for delimiter in _DELIMITERS)
 
