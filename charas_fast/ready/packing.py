@@ -101,6 +101,8 @@ def _model_files(source: Path) -> dict[str, bytes]:
 def _naming(saved: bytes, encoder: str) -> bytes:
     """The configuration with the encoder's name on the Hub, in place of a folder of whoever trained it."""
     config = json.loads(saved)
+    for name in ("auto_map", "requires"):  # They lead to a file of code, which is not shipped.
+        config.pop(name, None)
     config["encoder_config"]["_name_or_path"] = encoder
     return json.dumps(config, indent=2).encode()
 

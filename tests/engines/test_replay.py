@@ -305,7 +305,7 @@ def test_a_step_reads_no_value_and_has_no_shape_that_depends_on_one(like_general
         raise StopIteration([len(values) for values in outputs])
 
     monkeypatch.setattr(replay.Replays, "run", on_fakes)
-    with like_general._inference(), pytest.raises(StopIteration, match=r"\[256, 256, 256\]"):
+    with like_general._inference(), pytest.raises(StopIteration, match=r"\[256, 256, 256, 256\]"):
         like_general.steps.run(like_general.planner.plan_texts(tiny.sample_texts()[:8]).packed)
 
 

@@ -66,7 +66,7 @@ def visits(monkeypatch):
         if engine.name == "torch":
             counted(type(engine), "_inference", "visits")
         else:
-            counted(engine, "_fuse", "visits")
+            counted(engine._head, "fuse", "visits")
             counted(engine._head, "classify", "visits")
         return counts
 

@@ -168,7 +168,8 @@ def test_pythons_calls(asked, command, exported, predictor):
         (["predict"], "jobs.output_rows.RowMaker._counted"),
         (["predict", "--out", "out.csv"], "jobs.output_rows.RowMaker._counted"),
         (["predict", "--out", "out.parquet", "--resume"], "jobs.output_rows.RowMaker._counted"),
-        (["report"], "reporting.counting.mentions_in"),
+        (["report"], "inference.answers.Answers.remarks"),
+        (["report", "--topics", "fan"], "reporting.counting.mentions_in"),
         (["review", "--out", "out.xlsx"], "inference.answers.Answers.by_question"),
     ],
 )
