@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from charas_fast import Example
+from charas_fast import Example, Opinion
 
 _MARK = re.compile(
     r"\[(?P<aspect>[^][{}|]+)(?:\|(?P<number>\d+|[-+=]))?\]|\{(?P<opinion>[^][{}|]+)\|(?P<verdict>[\d,]*[-+=!])\}"
@@ -55,11 +55,12 @@ class MarkedText(NamedTuple):
         example = partial(Example, self.text, None, question=self.question)
         for mark in self.marks:
             start, end, tag = mark
+            opinion = Opinion(self.text[start:end], start, end)
             if mark.is_opinion and tag[:-1]:
                 for number in tag[:-1].split(","):
-                    opinions[number, tag[-1]].append((start, end))
+                    opinions[number, tag[-1]].append(opinion)
             elif mark.is_opinion:
-                examples.append(example(label=mark.label, opinions=[(start, end)], request=tag == "!"))
+                examples.append(example(label=mark.label, opinions=[opinion], request=tag == "!"))
             elif mark.label:
                 examples.append(example(start, end, label=mark.label, opinions=(), request=False))
             elif tag:

@@ -6,6 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from typing import Any
 from zipfile import ZipFile
 
 import torch
@@ -135,7 +136,7 @@ def _train(stage: Stage, folder: RunFolder, start: Path | None) -> None:
         valid = flattened(text.marked.examples for text in read_feedback("validation")[::2])
         valid += read_corpus("dmaste/electronics/dev.txt")
         data = prepare_data(recipe, stage.mixture.examples(recipe.seed), valid, [], skip=False)
-        how = {"resume": earlier is not None, "build": stage.build, "keep_last": True}
+        how: dict[str, Any] = {"resume": earlier is not None, "build": stage.build, "keep_last": True}
         record = run.fit(recipe, make_accelerator(recipe), replace(data, by_sentence=False), folder, **how)
         record |= {"source": "the mixture", "task": data.task, "test": None}
         folder.write(lambda staging: write_summary_files(record, staging))

@@ -61,8 +61,8 @@ class Verdicts(NamedTuple):
         return whole.take(whole.owners.argsort(kind="stable"))
 
     def take(self, rows: Indices) -> "Verdicts":
-        columns: Any = self
-        return self._make(own.take(rows) if type(own) is Groups else own[rows] for own in columns)
+        columns: list[Any] = [own.take(rows) if isinstance(own, Groups) else own[rows] for own in self]
+        return Verdicts(*columns)
 
     def moved(self, owners: Indices, shifts: Indices) -> "Verdicts":
         """With each example as one of `owners`, in whose text it starts at one of `shifts`."""
@@ -122,7 +122,7 @@ def _barred(numbers: Floats, plans: Plans, texts: PackedTexts, passages: Ranges)
 def _requests(logits: Floats, offsets: Indices, aspects: Ranges, opinions: Ranges) -> NDArray[np.bool_]:
     """A row asks for something if one of its opinions does; or where it has none, if its aspect's words do."""
     asks = Groups.of_ranges(*np.concatenate([opinions, aspects]).T).means(logits)[:, 0] > 0
-    return np.where(sizes_of(offsets), sizes_of(offsets_of(asks)[offsets]) > 0, asks[len(opinions) :])
+    return np.where(sizes_of(offsets), sizes_of(offsets_of(asks.astype(np.int64))[offsets]) > 0, asks[len(opinions) :])
 
 
 def _vectors(vectors: Floats, texts: PackedTexts, offsets: Indices, aspects: Ranges, opinions: Ranges) -> Floats:

@@ -191,7 +191,7 @@ class Pipeline:
         found = found.take(is_apart.nonzero()[0])
         if len(rows := is_long[found.owners].nonzero()[0]):
             each = zip(found.owners[rows].tolist(), found.spans[rows].tolist(), strict=True)
-            plans = engine.planner.plan([Example(texts[at], None, *span, question=prompts[at]) for at, span in each])
+            plans = engine.planner.plan([Example(texts[at], None, a, b, question=prompts[at]) for at, (a, b) in each])
             found.logits[rows] = self._logits(engine, plans)
         return found
 

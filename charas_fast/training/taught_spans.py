@@ -102,7 +102,7 @@ class TextMarks:
                 if is_marked[passage, 1]:
                     pairs |= {(aspect, own): None for span in mark.opinions or () if (own := words(span, passage))}
                 if mark.is_request is not None:
-                    asking = (words(span, passage) for span in mark.opinions or [mark.aspect])
+                    asking = [words(span, passage) for span in mark.opinions or ()] or [aspect]
                     requests |= dict.fromkeys(filter(None, asking), mark.is_request)
         places = {aspect: at for at, aspect in enumerate(aspects)}
         linked = [(places[aspect] if aspect else NOWHERE, at) for at, (aspect, _) in enumerate(pairs)]

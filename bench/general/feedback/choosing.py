@@ -110,10 +110,8 @@ def _candidates(kind: str, random: Random) -> Iterator[Hinted]:
         yield from ((place, "negative") for place in of_detractors)
     elif kind.startswith("roast"):
         for line in re.finditer(r"^(.+?) *####(.*)$", whole, re.MULTILINE):
-            passages, hint = (
-                _passages(Place(kind, *line.span(1)), random),
-                "negative" if "'negative'" in line[2] else "positive",
-            )
+            passages = list(_passages(Place(kind, *line.span(1)), random))
+            hint = "negative" if "'negative'" in line[2] else "positive"
             yield from ((place, hint) for place in passages if whole[place.start].isupper())  # Some lack a letter.
     else:
         labelled = _labelled_openings()
