@@ -90,8 +90,8 @@ STUDENT = {
 
 # Chosen on validation data, and added to the logits. The mixture has more complaints than most feedback does, and
 # mentions made by rule leave "neutral" too likely.
-LABEL_SHIFTS = {"negative": -0.7, "neutral": -1.0}
-ASPECT_SHIFT, OPINION_SHIFT = 0.0, 0.3
+LABEL_SHIFTS = {"negative": -0.6, "neutral": -1.0}
+ASPECT_SHIFT, OPINION_SHIFT = -1.0, 0.6
 
 
 def finish(trained: Path, out: Path) -> float:
