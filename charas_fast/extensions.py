@@ -8,7 +8,9 @@ from types import ModuleType
 
 from charas_fast.errors import BackendError
 
-INSTRUCTION_SETS = ("avx512", "avx2", "baseline")  # widest first
+# Fastest first. After each is the one that the fused operations use, having no products of integers.
+_FOR_FLOATS = {"amx": "avx512", "avx512_vnni": "avx512", "avx2_vnni": "avx2", "avx512": "avx512", "avx2": "avx2", "baseline": "baseline"}
+INTEGER_SETS, INSTRUCTION_SETS = (*_FOR_FLOATS,), ("avx512", "avx2", "baseline")
 _VARIABLE = "CHARAS_FAST_ISA"
 
 
@@ -26,15 +28,19 @@ def load_extension(name: str) -> ModuleType | str:
 
 
 def instruction_sets_of(extension: ModuleType) -> list[str]:
-    """Those that were built and that this CPU runs, widest first."""
-    return [name for name in INSTRUCTION_SETS if hasattr(extension, name)]
+    """Those that were built and that this CPU runs, fastest first."""
+    return [name for name in INTEGER_SETS if hasattr(extension, name)]
 
 
-def choose_instruction_set(extension: ModuleType) -> str:
-    """The one that CHARAS_FAST_ISA names, else the widest."""
+def for_floats(name: str) -> str:
+    return _FOR_FLOATS.get(name, name)
+
+
+def choose_instruction_set(extension: ModuleType, *, has_integers: bool = False) -> str:
+    """The one that CHARAS_FAST_ISA names, else the fastest."""
     usable = instruction_sets_of(extension)
     name = os.environ.get(_VARIABLE) or usable[0]
-    if name not in usable:
-        reason = "this CPU or this build lacks it" if name in INSTRUCTION_SETS else "there is no such instruction set"
+    if (chosen := name if has_integers else for_floats(name)) not in usable:
+        reason = "this CPU or this build lacks it" if name in INTEGER_SETS else "there is no such instruction set"
         raise BackendError(f"{_VARIABLE} is {name!r}, but {reason}; unset it, or choose from {', '.join(usable)}")
-    return name
+    return chosen

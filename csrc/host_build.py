@@ -26,6 +26,14 @@ _AVX2 = _Feature("__AVX2__", ("-mavx2", "-mfma", "-mf16c"), ("/arch:AVX2",))
 _AVX512 = _Feature(
     "__AVX512BW__", (*_AVX2.gnu, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"), ("/arch:AVX512",)
 )
+# What each instruction set needs of the compiler, and the CHARAS_COMPILE_ macros that its sources see.
+_SETS = {
+    "avx2": (_AVX2, ("AVX2",)),
+    "avx512": (_AVX512, ("AVX512",)),
+    "avx2_vnni": (_Feature("__AVXVNNI__", (*_AVX2.gnu, "-mavxvnni"), ()), ("AVX2", "VNNI")),
+    "avx512_vnni": (_Feature("__AVX512VNNI__", (*_AVX512.gnu, "-mavx512vnni"), ()), ("AVX512", "VNNI")),
+    "amx": (_Feature("__AVX512BW__", (*_AVX512.gnu, "-mamx-tile", "-mamx-int8", "-mamx-bf16"), ()), ("AVX512", "AMX")),
+}
 
 
 class Compiler:
@@ -66,13 +74,15 @@ class Compiler:
         return flags
 
 
-def plan_per_instruction_set(output: Path, folder: Path, kernels: Sequence[str], *, threaded: bool) -> list[Step]:
-    """The commands that build `output` from the folder's module.cpp, and each kernel once for each instruction set."""
+def plan_per_instruction_set(
+    output: Path, kernels: Sequence[Path], others: Sequence[Path], sets: Sequence[str], *, uses_openmp: bool
+) -> list[Step]:
+    """The commands that build `output`. Each kernel is compiled for the baseline and for each set, the others once."""
     compiler = Compiler()
     # On macOS torch brings its own OpenMP runtime, which aborts the process if it meets a second one.
-    openmp = compiler.flags_for(_OPENMP) if threaded and sys.platform != "darwin" else []
-    wider = {"avx2": compiler.flags_for(_AVX2), "avx512": compiler.flags_for(_AVX512)}
-    wider = {name: flags for name, flags in wider.items() if flags}
+    openmp = compiler.flags_for(_OPENMP) if uses_openmp and sys.platform != "darwin" else []
+    wider = {name: compiler.flags_for(_SETS[name][0]) for name in sets}
+    wider = {name: [*flags, *(f"-DCHARAS_COMPILE_{own}" for own in _SETS[name][1])] for name, flags in wider.items() if flags}
 
     def compile_(source: Path, variant: str, flags: list[str]) -> Step:
         flags = [*flags, *openmp, *include_flags()]
@@ -80,9 +90,9 @@ def plan_per_instruction_set(output: Path, folder: Path, kernels: Sequence[str],
 
     built = [*compiler.optimise(1), *(f"-DCHARAS_HAS_{name.upper()}" for name in wider)]
     steps = [
-        compile_(source, "baseline", built) for source in (folder / "module.cpp", SOURCES / "cpu/cpu_features.cpp")
+        compile_(source, "baseline", built) for source in (*others, SOURCES / "cpu/cpu_features.cpp")
     ]
     for name, flags in {"baseline": [], **wider}.items():
-        flags = [*compiler.optimise(3), *flags, f"-DCHARAS_COMPILE_{name.upper()}"]
-        steps += [compile_(folder / f"{kernel}.cpp", name, flags) for kernel in kernels]
+        flags = [*compiler.optimise(3), *flags, f"-DCHARAS_INSTRUCTION_SET={name}"]
+        steps += [compile_(kernel, name, flags) for kernel in kernels]
     return [*steps, compiler.link([step.output for step in steps], output, openmp)]

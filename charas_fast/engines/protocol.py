@@ -4,6 +4,7 @@ Windows, sentences, spans, ordering and threads are written once, above it, in `
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
@@ -20,6 +21,8 @@ Vector = TypeVar("Vector")
 Result = TypeVar("Result")
 
 _KEPT_SPELLINGS = 16_384  # 39 MB at the default width
+
+is_one_of_many = ContextVar("is_one_of_many", default=False)  # whether other threads are at work on the same job
 
 
 @dataclass(frozen=True)

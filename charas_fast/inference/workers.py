@@ -9,6 +9,8 @@ from contextvars import copy_context
 from time import monotonic
 from typing import Any, TypeVar
 
+from charas_fast.engines.protocol import is_one_of_many
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -48,7 +50,9 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
 
     def begin(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        return self._pool.submit(copy_context().run, work, *arguments)  # It says how messages name arguments.
+        context = copy_context()  # It says how messages name arguments.
+        context.run(is_one_of_many.set, True)
+        return self._pool.submit(context.run, work, *arguments)
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
         """The results in order, with at most `ahead` more begun. An error comes after the results before it."""

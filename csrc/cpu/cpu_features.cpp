@@ -8,6 +8,10 @@
 #else
 #include <cpuid.h>
 #endif
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 namespace {
 
@@ -15,14 +19,14 @@ struct Registers {
   unsigned eax, ebx, ecx, edx;
 };
 
-Registers cpuid(int leaf) {
+Registers cpuid(int leaf, int subleaf = 0) {
 #ifdef _MSC_VER
   int values[4];
-  __cpuidex(values, leaf, 0);
+  __cpuidex(values, leaf, subleaf);
   return {unsigned(values[0]), unsigned(values[1]), unsigned(values[2]), unsigned(values[3])};
 #else
   Registers values;
-  __cpuid_count(leaf, 0, values.eax, values.ebx, values.ecx, values.edx);
+  __cpuid_count(leaf, subleaf, values.eax, values.ebx, values.ecx, values.edx);
   return values;
 #endif
 }
@@ -40,17 +44,36 @@ unsigned saved_state() {
 
 bool has(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
+// Linux saves the tile registers only for a process that has asked.
+bool may_use_tiles() {
+#if defined(__linux__) && defined(SYS_arch_prctl)
+  constexpr int request_permission = 0x1023, tile_data = 18;
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 bool charas::is_supported(InstructionSet set) {
   constexpr unsigned fma = 1u << 12, xgetbv = 1u << 27, avx = 1u << 28, f16c = 1u << 29;             // leaf 1, ECX
   constexpr unsigned avx2 = 1u << 5, avx512_f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;  // leaf 7, EBX
-  constexpr unsigned ymm_state = 0x06, zmm_state = 0xe6;
+  constexpr unsigned avx512_vnni = 1u << 11;                                                         // leaf 7, ECX
+  constexpr unsigned amx_bf16_tile_int8 = 1u << 22 | 1u << 24 | 1u << 25;                            // leaf 7, EDX
+  constexpr unsigned avx_vnni = 1u << 4;                                                             // leaf 7.1, EAX
+  constexpr unsigned ymm_state = 0x06, zmm_state = 0xe6, tile_state = 3u << 17;
 
   if (set == InstructionSet::baseline) return true;
   if (cpuid(0).eax < 7 || !has(cpuid(1).ecx, fma | xgetbv | avx | f16c)) return false;
-  if (set == InstructionSet::avx2) return has(cpuid(7).ebx, avx2) && has(saved_state(), ymm_state);
-  return has(cpuid(7).ebx, avx2 | avx512_f_dq_bw_vl) && has(saved_state(), zmm_state);
+  const Registers more = cpuid(7);
+  if (!has(more.ebx, avx2) || !has(saved_state(), ymm_state)) return false;
+  if (set == InstructionSet::avx2) return true;
+  if (set == InstructionSet::avx2_vnni) return more.eax >= 1 && has(cpuid(7, 1).eax, avx_vnni);
+  if (!has(more.ebx, avx512_f_dq_bw_vl) || !has(saved_state(), zmm_state)) return false;
+  if (set == InstructionSet::avx512) return true;
+  if (set == InstructionSet::avx512_vnni) return has(more.ecx, avx512_vnni);
+  return has(more.edx, amx_bf16_tile_int8) && has(saved_state(), tile_state) && may_use_tiles();
 }
 
 #else

@@ -9,7 +9,8 @@
 
 namespace charas {
 
-enum class InstructionSet { baseline, avx2, avx512 };
+// Only the int8 engine has kernels for the last three.
+enum class InstructionSet { baseline, avx2, avx512, avx2_vnni, avx512_vnni, amx };
 
 // Whether this CPU has the instructions, and the operating system saves their registers.
 bool is_supported(InstructionSet set);

@@ -10,4 +10,5 @@ _OPS = ("slice_attention", "char_graph", "bi_indrnn", "add_norm")
 
 
 def plan(output: Path) -> list[Step]:
-    return plan_per_instruction_set(output, _HERE, _OPS, threaded=True)
+    kernels = [_HERE / f"{op}.cpp" for op in _OPS]
+    return plan_per_instruction_set(output, kernels, [_HERE / "module.cpp"], ("avx2", "avx512"), uses_openmp=True)

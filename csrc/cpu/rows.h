@@ -9,13 +9,7 @@
 namespace charas {
 namespace {
 
-#if defined(CHARAS_COMPILE_AVX512)
-constexpr InstructionSet kCompiling = InstructionSet::avx512;
-#elif defined(CHARAS_COMPILE_AVX2)
-constexpr InstructionSet kCompiling = InstructionSet::avx2;
-#else
-constexpr InstructionSet kCompiling = InstructionSet::baseline;
-#endif
+constexpr InstructionSet kCompiling = InstructionSet::CHARAS_INSTRUCTION_SET;
 
 constexpr int64_t kCacheLine = 64;
 

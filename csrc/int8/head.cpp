@@ -1,7 +1,37 @@
-// The head's sums over groups of rows, and its fusion of the modules. Each output row is written once.
-#include "row.h"
+// The head's dense layers, norms, sums over groups of rows, and fusion of the modules.
+#include "product.h"
 
 namespace charas::int8 {
+
+template <InstructionSet set>
+int64_t Kernels<set>::panel() {
+  return kPanel;
+}
+
+template <InstructionSet set>
+void Kernels<set>::dense(const Dense& layer, In x, Out y) {
+  [[maybe_unused]] const TileRegisters registers;
+  const int64_t block = min(x.rows, kTileRows * (layer.panels ? 2 : 16));
+  const QuantisedRoom input(block, x.columns);
+  const Scratch<float> scratch(1, padded(x.columns));
+  for (int64_t first = 0; first < x.rows; first += block) {
+    const int64_t count = min(block, x.rows - first);
+    for (int64_t row = 0; row < count; ++row)
+      quantise_input(layer, reader_of(row_of(x, first + row)), scratch[0], input.from(row));
+    const Product product(layer, input.from(0), count);
+    product.for_each({0, product.panels()}, [=](int64_t row, int64_t c, const PanelRow& values) {
+      float* const to = row_of(y, first + row) + c;
+      values[0].store(to, int(min(y.columns - c, V::size)));
+      if (c + V::size < y.columns) values[1].store(to + V::size, int(min(y.columns - c - V::size, V::size)));
+    });
+  }
+}
+
+template <InstructionSet set>
+void Kernels<set>::norm(In x, Norm norm, Out y) {
+  for (int64_t row = 0; row < x.rows; ++row)
+    for_each_block<float, 4>({0, x.columns}, normed(row_of(x, row), x.columns, norm, row_of(y, row)));
+}
 
 template <InstructionSet set>
 void Kernels<set>::mix(In x, Groups groups, const float* weights, Out y) {
@@ -34,6 +64,9 @@ void Kernels<set>::fuse(In characters, const int64_t* spellings, In attended, In
   }
 }
 
+template int64_t Kernels<kCompiling>::panel();
+template void Kernels<kCompiling>::dense(const Dense&, In, Out);
+template void Kernels<kCompiling>::norm(In, Norm, Out);
 template void Kernels<kCompiling>::mix(In, Groups, const float*, Out);
 template void Kernels<kCompiling>::fuse(In, const int64_t*, In, In, In, Out);
 

@@ -1,6 +1,6 @@
-// All that the int8 engine computes between its matrix products, which are ONNX Runtime's.
+// The int8 engine's arithmetic. A row's result depends on that row alone, or in attention on its segment, and never on
+// the number of threads.
 //
-// Each kernel runs on the calling thread, and a row's result depends on that row alone, or in `attend` on its segment.
 // The sources are compiled once for each instruction set, under the rules at the top of cpu/kernels.h.
 #pragma once
 
@@ -23,33 +23,55 @@ struct Groups {
   int64_t count;
 };
 
-// A dense layer's input. x is first evened out as `x * intake[0] + intake[1]`, which is `step * bytes + least`.
-struct Quantised {
-  In intake;            // [2, columns]
-  View<uint8_t> bytes;  // [rows, columns]
-  Out ranges;           // [rows, 2]: step, least
+// A dense layer's inputs and outputs are padded with zeros to a multiple of this.
+CHARAS_SHARED int64_t padded(int64_t size) { return (size + 63) / 64 * 64; }
+
+// A Linear layer in 8 bits. A row x is first evened out as `x * factor + shift`, and then rounded on a range of its own
+// to `step * bytes + least`. The output is `step * (bytes @ weights) * scale + least * total + bias`.
+struct Dense {
+  int64_t inputs, outputs;
+  const float *factor, *shift, *scale, *total, *bias;
+  const int8_t* panels;  // [outputs / panel, inputs / 4, panel, 4], for a `panel` of `Kernels::panel()` outputs
+
+  // With no panels, `multiply(library, bytes, sums)` takes the product. It may throw.
+  void (*multiply)(void* library, View<const uint8_t> bytes, View<int32_t> sums);
+  void* library;
 };
 
-// A dense layer's output: `step * sums * terms[0] + least * terms[1] + terms[2]`.
-struct Product {
-  View<const int32_t> sums;  // [rows, columns]
-  In ranges;                 // [rows, 2], of the input
-  In terms;                  // [3, columns]: the weights' scale, their sum, and the bias
+struct Norm {
+  const float *weight, *bias;
+  float eps;
+};
+
+struct Layer {
+  Dense attention;  // Queries, keys and values, side by side. The queries are scaled so that softmax takes powers of 2.
+  Dense merge, widen, narrow;
+  Norm merged, narrowed;
+};
+
+struct Encoder {
+  View<const uint16_t> pieces;  // in fp16
+  In positions, types;
+  Norm embedded;
+  const Layer* layers;
+  int64_t depth, heads;
+};
+
+// Each piece's rows in the encoder's three tables.
+struct Pieces {
+  const int64_t *ids, *positions, *types;
+  Groups segments;  // with no members: each is a run of pieces
 };
 
 template <InstructionSet>
 struct Kernels {
-  static void quantise(In x, Quantised y);
-  static void dequantise(Product x, Out y);
-  static void gelu_quantise(Product x, Quantised y);
+  static int64_t panel();
 
-  // `affine` is [2, columns]: the weight and the bias.
-  static void norm(In x, In affine, float eps, Out y);
-  static void add_norm(Product x, In affine, float eps, Out residual);  // in place
+  // Each word's vector, the mean of its pieces' (Eq. 1).
+  static void encode(const Encoder& encoder, Pieces pieces, Groups words, int threads, Out y);
 
-  // x holds queries, keys and values side by side, and the queries are scaled so that softmax takes powers of 2.
-  static void attend(Product x, Groups segments, int64_t heads, Out y);
-
+  static void dense(const Dense& layer, In x, Out y);
+  static void norm(In x, Norm norm, Out y);
   // Each group's weighted sum of rows of x; without weights, their mean.
   static void mix(In x, Groups groups, const float* weights, Out y);
   // Eq. 10, but for the prior's second layer: `characters[spellings] * attended`, the same for `recurrent`, and a GELU.

@@ -1,86 +1,29 @@
 // charas_fast._int8_kernels: a submodule for each instruction set that was built and that this CPU runs.
 // Each function checks its NumPy arrays, makes its output, and releases the GIL.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
-#include <algorithm>
+#include <optional>
 
-#include "kernels.h"
+#include "dense_layers.h"
 
 namespace {
 
-namespace py = pybind11;
-using namespace charas::int8;
 using charas::InstructionSet;
-using Array = const py::array&;
-using Indices = const py::array_t<int64_t, py::array::c_style>&;
-
-constexpr int64_t kAny = -1;
-
-void require(bool holds, const char* name, const char* fault) {
-  if (!holds) throw py::value_error(std::string(name) + " " + fault);
-}
-
-template <class T>
-View<const T> view(const char* name, const py::handle& given, int64_t rows = kAny, int64_t columns = kAny) {
-  require(py::isinstance<py::array_t<T, 0>>(given), name, "is not an array of the right dtype");
-  const auto array = py::reinterpret_borrow<py::array>(given);
-  require(array.ndim() == 2 && (rows == kAny || array.shape(0) == rows) &&
-              (columns == kAny || array.shape(1) == columns),
-          name, "has the wrong shape");
-  constexpr py::ssize_t size = sizeof(T);
-  require(!array.size() || ((array.shape(1) == 1 || array.strides(1) == size) && array.strides(0) % size == 0), name,
-          "must have adjacent elements in a row");
-  return {static_cast<const T*>(array.data()), array.shape(0), array.shape(1), array.strides(0) / size};
-}
-
-template <class T>
-struct Made {
-  py::array_t<T> array;
-  View<T> view;
-
-  Made(int64_t rows, int64_t columns) : array({rows, columns}), view{array.mutable_data(), rows, columns, columns} {}
-};
-
-Product product_of(const py::tuple& parts) {
-  require(parts.size() == 3, "a product", "is its sums, ranges and terms");
-  const auto sums = view<int32_t>("sums", parts[0]);
-  return {sums, view<float>("ranges", parts[1], sums.rows, 2), view<float>("terms", parts[2], 3, sums.columns)};
-}
-
-Groups segments_of(Indices offsets, int64_t total) {
-  const int64_t *const at = offsets.data(), count = offsets.size() - 1;
-  require(count >= 0 && at[0] == 0 && at[count] == total && std::is_sorted(at, at + count + 1), "offsets",
-          "must rise from 0 to the number of rows or members");
-  return {nullptr, at, count};
-}
-
-const int64_t* rows_below(const char* name, Indices indices, int64_t rows) {
-  const auto is_row = [=](int64_t row) { return 0 <= row && row < rows; };
-  require(std::all_of(indices.data(), indices.data() + indices.size(), is_row), name, "names a row that is not there");
-  return indices.data();
-}
 
 template <class Kernel, class... Arguments>
-void run(Kernel kernel, Arguments... arguments) {
-  const py::gil_scoped_release released;
-  kernel(arguments...);
+py::array floats(int64_t rows, int64_t columns, Kernel kernel, const Arguments&... arguments) {
+  py::array_t<float> y({rows, columns});
+  const Out out{y.mutable_data(), rows, columns, columns};
+  {
+    const py::gil_scoped_release released;
+    kernel(arguments..., out);
+  }
+  return y;
 }
 
-// Runs a kernel whose last argument is a new array of floats, and returns that.
-template <class Kernel, class... Arguments>
-py::array floats(int64_t rows, int64_t columns, Kernel kernel, Arguments... arguments) {
-  const Made<float> y(rows, columns);
-  run(kernel, arguments..., y.view);
-  return y.array;
-}
-
-template <class Kernel, class Input>
-py::tuple quantised(int64_t rows, int64_t columns, Kernel kernel, Input x, Array intake) {
-  const Made<uint8_t> bytes(rows, columns);
-  const Made<float> ranges(rows, 2);
-  run(kernel, x, Quantised{view<float>("intake", intake, 2, columns), bytes.view, ranges.view});
-  return py::make_tuple(bytes.array, ranges.array);
+Norm norm_of(const py::handle& affine, int64_t columns, float eps) {
+  const In rows = view<float>("a norm", affine, 2, columns);
+  return {rows.data, rows.data + rows.stride, eps};
 }
 
 // An array as _cpu_kernels takes it: see Matrix in arguments.h.
@@ -98,50 +41,80 @@ py::tuple as_matrix(Array array) {
   return fields(is_real ? charas::Dtype::float32 : charas::Dtype::int64, 1, array.size(), array.size());
 }
 
+// An encoder, and all that its pointers lead into.
+struct OwnedEncoder {
+  std::vector<py::object> kept;
+  std::vector<Layer> layers;
+  Encoder encoder;
+  std::optional<int64_t> skipped;  // RoBERTa counts positions from its padding piece's id, and passes over that piece.
+  void (*encode)(const Encoder&, Pieces, Groups, int, Out);
+
+  py::array operator()(Indices ids, Indices offsets, const std::optional<IndexArray>& types, Indices members,
+                       Indices word_offsets, int threads) const {
+    const int64_t count = ids.size();
+    require(count > 0 && threads > 0 && (!types || types->size() == count), "a batch", "needs pieces, their types, and a thread");
+    const Groups segments = segments_of(offsets, count);
+    std::vector<int64_t> positions(count), zeros(types ? 0 : count);
+    for (int64_t at = 0; at < segments.count; ++at)
+      for (int64_t piece = segments.offsets[at], last = skipped.value_or(-1); piece < segments.offsets[at + 1]; ++piece)
+        positions[piece] = ids.data()[piece] == skipped ? *skipped : ++last;
+    const Pieces pieces{rows_below("ids", ids.data(), count, encoder.pieces.rows),
+                        rows_below("a position", positions.data(), count, encoder.positions.rows),
+                        rows_below("types", types ? types->data() : zeros.data(), count, encoder.types.rows), segments};
+    const Groups words = groups_of(members, word_offsets, count);
+    return floats(words.count, encoder.pieces.columns, encode, encoder, pieces, words, threads);
+  }
+};
+
+template <class K>
+OwnedEncoder make_encoder(Array pieces, Array positions, Array types, const std::vector<py::object>& norms,
+                          const std::vector<py::object>& dense, int64_t heads, float eps, std::optional<int64_t> skipped) {
+  const auto table = view<uint16_t>("pieces", pieces);
+  const int64_t width = table.columns, depth = dense.size() / 4;
+  require(heads > 0 && width > 0 && width % heads == 0, "heads", "must divide the width");
+  require(depth > 0 && dense.size() % 4 == 0 && int64_t(norms.size()) == 2 * depth + 1, "a layer", "has four products and two norms");
+  OwnedEncoder owned{{pieces, positions, types}, {}, {}, skipped, K::encode};
+  for (const auto& objects : {norms, dense}) owned.kept.insert(owned.kept.end(), objects.begin(), objects.end());
+
+  const Dense& first = dense[2].cast<const OwnedDense&>().dense;
+  const auto layer = [&](int64_t at, int64_t inputs, int64_t outputs) {
+    const OwnedDense& own = dense[at].cast<const OwnedDense&>();
+    require(own.apply == K::dense && !own.dense.panels == !first.panels, "the layers", "must be packed alike");
+    require(own.dense.inputs == inputs && own.dense.outputs == outputs, "a layer", "has the wrong shape");
+    return own.dense;
+  };
+  for (int64_t at = 0, wide = first.outputs; at < depth; ++at)
+    owned.layers.push_back({layer(4 * at, width, 3 * width), layer(4 * at + 1, width, width), layer(4 * at + 2, width, wide),
+                            layer(4 * at + 3, wide, width), norm_of(norms[2 * at + 1], width, eps), norm_of(norms[2 * at + 2], width, eps)});
+  owned.encoder = {table, view<float>("positions", positions, kAny, width), view<float>("types", types, kAny, width),
+                   norm_of(norms[0], width, eps), owned.layers.data(), depth, heads};
+  return owned;
+}
+
 template <InstructionSet set>
 void bind_if_supported(py::module_& parent, const char* name) {
   if (!charas::is_supported(set)) return;
   using K = Kernels<set>;
   py::module_ module = parent.def_submodule(name);
 
-  module.def("quantise", [](Array given, Array intake) {
-    const In x = view<float>("x", given);
-    return quantised(x.rows, x.columns, K::quantise, x, intake);
+  module.def("dense_layers", [](const std::vector<DenseParts>& parts) {
+    return make_dense_layers(parts, set == InstructionSet::baseline ? 0 : K::panel(), K::dense);
   });
-  module.def("dequantise", [](const py::tuple& parts) {
-    const Product x = product_of(parts);
-    return floats(x.sums.rows, x.sums.columns, K::dequantise, x);
-  });
-  module.def("gelu_quantise", [](const py::tuple& parts, Array intake) {
-    const Product x = product_of(parts);
-    return quantised(x.sums.rows, x.sums.columns, K::gelu_quantise, x, intake);
-  });
+  module.def("encoder", make_encoder<K>);
   module.def("norm", [](Array given, Array affine, float eps) {
     const In x = view<float>("x", given);
-    return floats(x.rows, x.columns, K::norm, x, view<float>("affine", affine, 2, x.columns), eps);
-  });
-  module.def("add_norm", [](const py::tuple& parts, Array affine, float eps, py::array residual) {
-    const Product x = product_of(parts);
-    const In state = view<float>("residual", residual, x.sums.rows, x.sums.columns);
-    run(K::add_norm, x, view<float>("affine", affine, 2, state.columns), eps,
-        Out{static_cast<float*>(residual.mutable_data()), state.rows, state.columns, state.stride});
-  });
-  module.def("attend", [](const py::tuple& parts, Indices offsets, int64_t heads) {
-    const Product x = product_of(parts);
-    require(heads > 0 && x.sums.columns % (3 * heads) == 0, "heads", "must divide the width");
-    return floats(x.sums.rows, x.sums.columns / 3, K::attend, x, segments_of(offsets, x.sums.rows), heads);
+    return floats(x.rows, x.columns, K::norm, x, norm_of(affine, x.columns, eps));
   });
   module.def("mix", [](Array given, Indices members, Indices offsets, const py::object& weights) {
     const In x = view<float>("x", given);
-    Groups groups = segments_of(offsets, members.size());
-    groups.members = rows_below("members", members, x.rows);
+    const Groups groups = groups_of(members, offsets, x.rows);
     const float* const shares = weights.is_none() ? nullptr : view<float>("weights", weights, 1, members.size()).data;
     return floats(groups.count, x.columns, K::mix, x, groups, shares);
   });
   module.def("fuse", [](Array characters, Indices spellings, Array attended, Array recurrent, Array hidden) {
     const In prior = view<float>("prior", hidden, spellings.size());
     const In table = view<float>("characters", characters, kAny, prior.columns);
-    return floats(prior.rows, 3 * prior.columns, K::fuse, table, rows_below("spellings", spellings, table.rows),
+    return floats(prior.rows, 3 * prior.columns, K::fuse, table, rows_below("spellings", spellings.data(), prior.rows, table.rows),
                   view<float>("attended", attended, prior.rows, prior.columns),
                   view<float>("recurrent", recurrent, prior.rows, prior.columns), prior);
   });
@@ -151,8 +124,22 @@ void bind_if_supported(py::module_& parent, const char* name) {
 
 PYBIND11_MODULE(_int8_kernels, module) {
   module.def("as_matrix", as_matrix);
+  py::class_<OwnedEncoder>(module, "Encoder").def("__call__", &OwnedEncoder::operator());
+  py::class_<OwnedDense>(module, "Dense").def("__call__", [](const OwnedDense& own, Array given) {
+    const In x = view<float>("x", given, kAny, own.dense.inputs);
+    return floats(x.rows, own.dense.outputs, own.apply, own.dense, x);
+  });
+#ifdef CHARAS_HAS_AMX
+  bind_if_supported<InstructionSet::amx>(module, "amx");
+#endif
+#ifdef CHARAS_HAS_AVX512_VNNI
+  bind_if_supported<InstructionSet::avx512_vnni>(module, "avx512_vnni");
+#endif
 #ifdef CHARAS_HAS_AVX512
   bind_if_supported<InstructionSet::avx512>(module, "avx512");
+#endif
+#ifdef CHARAS_HAS_AVX2_VNNI
+  bind_if_supported<InstructionSet::avx2_vnni>(module, "avx2_vnni");
 #endif
 #ifdef CHARAS_HAS_AVX2
   bind_if_supported<InstructionSet::avx2>(module, "avx2");

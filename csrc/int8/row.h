@@ -1,88 +1,105 @@
 // The steps that the kernels take on one row.
 #pragma once
 
-#include "cpu/rows.h"
-#include "cpu/simd/sigmoid.h"
 #include "kernels.h"
+#include "tile.h"
 
 namespace charas {
 namespace {
-
-using V = Vec<float>;
 
 template <class T>
 CHARAS_INLINE T* row_of(const int8::View<T>& view, int64_t row) {
   return view.data + row * view.stride;
 }
 
-CHARAS_INLINE float largest_lane(V values) {
-  float lanes[V::size];
-  values.store(lanes, V::size);
-  float largest = lanes[0];
-  for (float lane : lanes) largest = lane > largest ? lane : largest;
-  return largest;
-}
-
-// x * Phi(x) as x * sigmoid(odd quintic), within 3e-5. The quintic turns over past |x| = 7, where Phi is 0 or 1.
+// x * Phi(x), within 2e-4. Phi is a polynomial that reaches 0 and 1 at ±3.95.
 template <class Values>
 CHARAS_INLINE Values gelu(const Values& x) {
-  const Values square = at_most(x * x, 49.f);
-  return x * sigmoid(x * multiply_add(multiply_add(-7.0303358e-4f, square, 7.4011292e-2f), square, 1.5950158f));
+  const Values near = at_most(at_least(x, -3.95f), 3.95f), square = near * near;
+  Values sum = multiply_add(2.44386220e-8f, square, -1.68129711e-6f);
+  sum = multiply_add(sum, square, 4.95547887e-5f);
+  sum = multiply_add(sum, square, -8.29066648e-4f);
+  sum = multiply_add(sum, square, 8.84304824e-3f);
+  sum = multiply_add(sum, square, -6.47230296e-2f);
+  sum = multiply_add(sum, square, 3.97986890e-1f);
+  return x * multiply_add(sum, near, 0.5f);
 }
 
-// The two loops that convert between integers and floats are plain, and left for the compiler to vectorise.
-CHARAS_INLINE void dequantise_row(const int8::Product& x, int64_t row, float* __restrict y) {
-  const int32_t* const sums = row_of(x.sums, row);
-  const float *const scale = row_of(x.terms, 0), *const total = row_of(x.terms, 1), *const bias = row_of(x.terms, 2);
-  const float step = row_of(x.ranges, row)[0], least = row_of(x.ranges, row)[1];
-  for (int64_t c = 0, columns = x.sums.columns; c < columns; ++c)
-    y[c] = float(sums[c]) * step * scale[c] + (least * total[c] + bias[c]);
-}
+// Rows in 8 bits, each on a range of its own, so that no other row can affect it.
+struct Quantised {
+  Rows<int32_t> lanes;
+  Rows<float> ranges;  // step, least
 
-// Quantises `activate(x)` on a range of its own, so that no other row can affect it. `evened` is scratch, and may be x.
-template <class Activate>
-CHARAS_INLINE void quantise_row(const float* x, Activate activate, float* evened, const int8::Quantised& y,
-                                int64_t row) {
-  const int64_t columns = y.bytes.columns;
-  const float *const factor = row_of(y.intake, 0), *const shift = row_of(y.intake, 1);
+  Quantised from(int64_t row) const { return {lanes.from(row), ranges.from(row)}; }
+};
+
+class QuantisedRoom {
+ public:
+  QuantisedRoom(int64_t rows, int64_t columns)
+      : lanes_(rows + kTileRows, int8::padded(columns) / 4), ranges_(1, 2 * rows) {}
+
+  Quantised from(int64_t row) const { return {lanes_.from(row), {ranges_[0] + 2 * row, 2}}; }
+
+ private:
+  const Scratch<int32_t> lanes_;
+  const Scratch<float> ranges_;
+};
+
+// `read(c, lanes)` gives the evened row, which is then left in `evened`. That has room for the padded columns.
+template <class Read>
+CHARAS_INLINE void quantise_row(int64_t columns, Read read, float* evened, Quantised y) {
   // The range holds 0, as do a tail's unused lanes. `poison` stays 0 unless a value is not finite.
   V low = 0.f, high = 0.f, poison = 0.f;
   for_each_block<float, 4>({0, columns}, [=, &low, &high, &poison](int64_t c, auto lanes) {
-    const auto values = multiply_add(activate(load(x + c, lanes)), load(factor + c, lanes), load(shift + c, lanes));
-    store(evened + c, values, lanes);
+    const auto values = read(c, lanes);
     V least = values[0], most = least, sum = least;
     for (int k = 1; k < int(sizeof values / sizeof(V)); ++k)
       least = at_most(least, values[k]), most = at_least(most, values[k]), sum = sum + values[k];
-    low = at_most(low, least), high = at_least(high, most), poison = poison + sum * 0.f;
+    low = at_most(low, least), high = at_least(high, most), poison = multiply_add(sum, 0.f, poison);
   });
+  const int64_t room = int8::padded(columns);
+  fill(evened, {columns, room}, 0.f);
 
   const float least = -largest_lane(0.f - low), step = (largest_lane(high) - least) / 255 + poison.sum();
-  row_of(y.ranges, row)[0] = step, row_of(y.ranges, row)[1] = least;
-  uint8_t* __restrict const bytes = row_of(y.bytes, row);
-  if (!(step > 1e-30f && step < 1e30f)) {  // A flat row needs no bytes, and a step of NaN spreads without them.
-    std::memset(bytes, 0, columns);
-    if (!(step < 1e30f)) row_of(y.ranges, row)[0] = NAN;
-    return;
-  }
-  const float inverse = 1 / step, offset = 0.5f - least * inverse;
-  for (int64_t c = 0; c < columns; ++c) bytes[c] = uint8_t(int32_t(evened[c] * inverse + offset));
+  y.ranges[0][0] = step < 1e30f ? step : NAN, y.ranges[0][1] = least;
+  auto* const bytes = reinterpret_cast<uint8_t*>(y.lanes[0]);
+  if (!(step > 1e-30f && step < 1e30f))  // A flat row needs no bytes, and a step of NaN spreads without them.
+    return void(std::memset(bytes, 0, room));
+  const float inverse = 1 / step, offset = -least * inverse;
+  for (int64_t c = 0; c < room; c += 4 * V::size)
+    store_bytes(bytes + c, multiply_add(load(evened + c, Whole<float, 4>{}), inverse, offset));
 }
 
-CHARAS_INLINE void norm_row(const float* x, const int8::In& affine, float eps, float* y) {
-  const Span all{0, affine.columns};
-  V sum = 0.f, squares = 0.f;
-  for_each_block<float, 4>(all, [=, &sum](int64_t c, auto lanes) { sum = sum + dot(load(x + c, lanes), 1.f); });
-  const float mean = sum.sum() / float(affine.columns);
-  for_each_block<float, 4>(all, [=, &squares](int64_t c, auto lanes) {
-    store(y + c, load(x + c, lanes) - mean, lanes);
-    const auto centred = load(y + c, lanes);  // Loaded again, so that a tail's unused lanes are 0.
-    squares = squares + dot(centred, centred);
+// Quantises the row that `read` gives as this layer's input.
+template <class Read>
+CHARAS_INLINE void quantise_input(const int8::Dense& layer, Read read, float* scratch, Quantised y) {
+  const auto evened = [=, factor = layer.factor, shift = layer.shift](int64_t c, auto lanes) {
+    const auto values = multiply_add(read(c, lanes), load(factor + c, lanes), load(shift + c, lanes));
+    store(scratch + c, values, lanes);
+    return values;
+  };
+  quantise_row(layer.inputs, evened, scratch, y);
+}
+
+CHARAS_INLINE auto reader_of(const float* x) {
+  return [=](int64_t c, auto lanes) { return load(x + c, lanes); };
+}
+
+// A reader of x's layer norm, which also writes what it gives to y. They may be the same row.
+CHARAS_INLINE auto normed(const float* x, int64_t columns, int8::Norm norm, float* y) {
+  V sums = 0.f, squares = 0.f;
+  for_each_block<float, 4>({0, columns}, [=, &sums, &squares](int64_t c, auto lanes) {
+    const auto values = load(x + c, lanes);
+    sums = sums + dot(values, 1.f), squares = squares + dot(values, values);
   });
-  const float scale = 1 / sqrtf(squares.sum() / float(affine.columns) + eps);
-  const float *const weight = row_of(affine, 0), *const bias = row_of(affine, 1);
-  for_each_block<float, 4>(all, [=](int64_t c, auto lanes) {
-    store(y + c, multiply_add(load(y + c, lanes) * scale, load(weight + c, lanes), load(bias + c, lanes)), lanes);
-  });
+  const float share = 1 / float(columns), mean = sums.sum() * share, variance = squares.sum() * share - mean * mean;
+  const float scale = 1 / sqrtf((variance < 0 ? 0 : variance) + norm.eps), offset = -mean * scale;
+  return [=](int64_t c, auto lanes) {
+    const auto scaled = multiply_add(load(x + c, lanes), scale, offset);
+    const auto values = multiply_add(scaled, load(norm.weight + c, lanes), load(norm.bias + c, lanes));
+    store(y + c, values, lanes);
+    return values;
+  };
 }
 
 }  // namespace

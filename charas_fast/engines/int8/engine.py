@@ -1,20 +1,20 @@
-"""The int8 engine. Each batch runs on one thread, and an answer does not depend on the others in its batch."""
+"""The int8 engine. An answer depends neither on the others in its batch, nor on the number of threads."""
 
 import math
 import os
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from charas_fast.engines.int8.encoder import Encoder
 from charas_fast.engines.int8.folded_head import Head
 from charas_fast.engines.int8.form import TOKENIZER, Int8Form, damaged, is_form
 from charas_fast.engines.int8.runtime import Runtime
-from charas_fast.engines.protocol import ModelTraits, WordScores
+from charas_fast.engines.protocol import ModelTraits, WordScores, is_one_of_many
 from charas_fast.errors import BackendError, InputError
 from charas_fast.text.arrays import Floats, Groups, Indices, Ranges
 from charas_fast.text.planning import Planner
@@ -26,6 +26,7 @@ from charas_fast.text.tokens import Template, Tokeniser
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # a container's: it sees every core, and may have the time of a few
 _LEAST_PIECES, _CACHED_NUMBERS = 512, 512 * 384  # in a batch. A layer's output then stays in the cache.
+_HELPERS = Lock()  # held by the one caller that has them
 
 
 class Int8Engine:
@@ -39,7 +40,7 @@ class Int8Engine:
             self.traits = ModelTraits(name=model_name, **_with_tuples(settings["traits"]))
             self.planner = _planner(settings["text"], (form.folder / TOKENIZER).read_text(encoding="utf-8"))
             self._runtime = Runtime(form)
-            self._encoder = Encoder(self._runtime, settings["encoder"])
+            self._encoder = self._runtime.encoder(**settings["encoder"])
             self._head = Head(self._runtime, settings["head"])
             width = max(self.piece_vectors().shape[1], settings["head"]["size"])
             self.batch_pieces = max(_LEAST_PIECES, _CACHED_NUMBERS // width)
@@ -69,7 +70,7 @@ class Int8Engine:
         return self._head.pool(self._fuse(texts), texts.a, texts.b)
 
     def read(self, texts: PackedTexts, *, with_vectors: bool = False) -> WordScores:
-        head, words, offsets = self._head, self._encoder(texts), texts.passage_offsets
+        head, words, offsets = self._head, self._encode(texts), texts.passage_offsets
         fused, vectors = head.fuse(words, texts), head.topic_vectors(words, texts) if with_vectors else None
         if head.reads_aspect_alone:
             return WordScores.of_words(head.tag(fused), *head.word_logits(fused), vectors)
@@ -93,7 +94,16 @@ class Int8Engine:
         return values
 
     def _fuse(self, texts: PackedTexts) -> Floats:
-        return self._head.fuse(self._encoder(texts), texts)
+        return self._head.fuse(self._encode(texts), texts)
+
+    def _encode(self, texts: PackedTexts) -> Floats:
+        """The word vectors `[words, D]`. Other threads help with a batch that has the cores to itself."""
+        if is_one_of_many.get() or not _HELPERS.acquire(blocking=False):
+            return self._encoder(*texts.rows, texts.piece_types, *texts.word_pieces, 1)
+        try:
+            return self._encoder(*texts.rows, texts.piece_types, *texts.word_pieces, self.threads)
+        finally:
+            _HELPERS.release()
 
 
 def _reopened(form: Int8Form, model_name: str) -> Int8Engine:

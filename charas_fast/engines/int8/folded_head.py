@@ -24,11 +24,11 @@ class Head:
     def __init__(self, runtime: Runtime, settings: dict[str, Any]) -> None:
         self._runtime, self._arrays = runtime, runtime.arrays
         self._size, self._slices = settings["size"], settings["slices"]
-        self._first, self._prior = runtime.dense("head.first"), runtime.dense("head.prior")
-        self._birm = [runtime.dense(f"head.birm.{at}") for at in range(1, settings["birm_layers"])]
-        self._graph = [runtime.dense(f"head.graph.{at}") for at in range(1, settings["graph_layers"])]
-        self._finder = runtime.dense("head.finder") if "head.finder.terms" in self._arrays else None
-        self._topics: Any = runtime.dense("head.topics") if "head.topics.terms" in self._arrays else None
+        self._first, self._prior = runtime.dense["head.first"], runtime.dense["head.prior"]
+        self._birm = [runtime.dense[f"head.birm.{at}"] for at in range(1, settings["birm_layers"])]
+        self._graph = [runtime.dense[f"head.graph.{at}"] for at in range(1, settings["graph_layers"])]
+        self._finder = runtime.dense.get("head.finder")
+        self._topics: Any = runtime.dense.get("head.topics")
         self._is_gated, self.reads_aspect_alone = settings["is_gated"], settings["reads_aspect_alone"]
         self._rare_spellings = SpellingCache[Floats]()
 
@@ -105,7 +105,7 @@ class Head:
         on_modules, on_prior = np.split(
             self._arrays["readout.weight"][:, 3 * self._size : 6 * self._size], [2 * self._size], 1
         )
-        weight, bias = self._prior.as_floats()
+        weight, bias = self._runtime.as_floats("head.prior")
         through = np.einsum("lo,io->li", on_prior, weight), np.einsum("lo,o->l", on_prior, bias)
         return np.concatenate([on_modules, through[0]], axis=1, dtype=np.float32), through[1].astype(np.float32)
 

@@ -23,6 +23,7 @@ FORMAT_VERSION = INT8_FORMAT
 SETTINGS, ARRAYS, TOKENIZER = "int8.json", "arrays.safetensors", "tokenizer.json"
 # The large tables are mapped, so that only the rows that occur take memory.
 TABLES = {"pieces": "embeddings.npy", "spellings": "spellings.npy", "spelling_vectors": "spelling_vectors.npy"}
+_BEFORE_WEIGHTS = b"B\x07weightsJ"  # in protobuf: the tensor's name, and the tag of its raw data
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -51,6 +52,13 @@ class Int8Form:
 
         files = {name: self.folder / file for name, file in TABLES.items() if file in self.settings["files"]}
         return load_file(self.folder / ARRAYS) | {name: np.asarray(np.load(file, "r")) for name, file in files.items()}
+
+    def weights(self, name: str, inputs: int, outputs: int) -> NDArray[np.int8]:
+        """A layer's, mapped from where they lie in its graph."""
+        file = np.memmap(self.folder / product_file(name), np.int8, "r")
+        length = file[:1024].tobytes().index(_BEFORE_WEIGHTS) + len(_BEFORE_WEIGHTS)
+        start = length + int((file[length : length + 10] >= 0).argmax()) + 1  # A length's last byte has no top bit.
+        return np.asarray(file[start : start + inputs * outputs]).reshape(inputs, outputs)
 
 
 def product_file(name: str) -> str:
