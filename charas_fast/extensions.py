@@ -9,7 +9,14 @@ from types import ModuleType
 from charas_fast.errors import BackendError
 
 # Fastest first. After each is the one that the fused operations use, having no products of integers.
-_FOR_FLOATS = {"amx": "avx512", "avx512_vnni": "avx512", "avx2_vnni": "avx2", "avx512": "avx512", "avx2": "avx2", "baseline": "baseline"}
+_FOR_FLOATS = {
+    "amx": "avx512",
+    "avx512_vnni": "avx512",
+    "avx2_vnni": "avx2",
+    "avx512": "avx512",
+    "avx2": "avx2",
+    "baseline": "baseline",
+}
 INTEGER_SETS, INSTRUCTION_SETS = (*_FOR_FLOATS,), ("avx512", "avx2", "baseline")
 _VARIABLE = "CHARAS_FAST_ISA"
 

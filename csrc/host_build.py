@@ -82,16 +82,16 @@ def plan_per_instruction_set(
     # On macOS torch brings its own OpenMP runtime, which aborts the process if it meets a second one.
     openmp = compiler.flags_for(_OPENMP) if uses_openmp and sys.platform != "darwin" else []
     wider = {name: compiler.flags_for(_SETS[name][0]) for name in sets}
-    wider = {name: [*flags, *(f"-DCHARAS_COMPILE_{own}" for own in _SETS[name][1])] for name, flags in wider.items() if flags}
+    wider = {
+        name: [*flags, *(f"-DCHARAS_COMPILE_{own}" for own in _SETS[name][1])] for name, flags in wider.items() if flags
+    }
 
     def compile_(source: Path, variant: str, flags: list[str]) -> Step:
         flags = [*flags, *openmp, *include_flags()]
         return compiler.compile(source, output.with_name(f"{source.stem}.{variant}.obj"), flags)
 
     built = [*compiler.optimise(1), *(f"-DCHARAS_HAS_{name.upper()}" for name in wider)]
-    steps = [
-        compile_(source, "baseline", built) for source in (*others, SOURCES / "cpu/cpu_features.cpp")
-    ]
+    steps = [compile_(source, "baseline", built) for source in (*others, SOURCES / "cpu/cpu_features.cpp")]
     for name, flags in {"baseline": [], **wider}.items():
         flags = [*compiler.optimise(3), *flags, f"-DCHARAS_INSTRUCTION_SET={name}"]
         steps += [compile_(kernel, name, flags) for kernel in kernels]

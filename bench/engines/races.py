@@ -1,10 +1,7 @@
 """The int8 engine and its peers, taking turns on the same work: text in, labels out."""
 
 import gc
-import json
 import os
-import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +21,7 @@ from bench.records import Row
 from bench.report.engine_tables import OURS
 from bench.timing import seconds
 from charas_fast import Example, Predictor, read_examples
-from charas_fast.engines.int8.runtime import Dense
+from charas_fast.engines.choice import read_settings
 
 Timer = Callable[[], float]
 
@@ -37,11 +34,16 @@ class Race:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return json.loads(Path(self.model, "config.json").read_text(encoding="utf-8"))["encoder_config"]
+        return read_settings(self.model)["encoder_config"]
 
     @property
     def encoder(self) -> str:
         return self.config["_name_or_path"]
+
+    @property
+    def name(self) -> str:
+        """The model's, in the tables."""
+        return self.model if self.model == "general" else "MiniLM" if self.is_small else "bert-base"
 
     @property
     def is_small(self) -> bool:
@@ -59,7 +61,7 @@ class Race:
         others = {"torch engine": partial(self._time, examples, "torch")} | _timers(peers, texts, ", each text once")
         row = self._race(timers | others) | _about(examples, peers)
         cosines = {name: agreement(peer, self.encoder) for name, peer in peers.items()}
-        return row | {"multiply_adds": self._count_multiply_adds(examples), "peak": _peak(), "cosines": cosines}
+        return row | {"cosines": cosines}
 
     def reviews(self) -> Row:
         examples = workloads.whole_reviews(8 if self.is_small else 32)
@@ -85,20 +87,6 @@ class Race:
             timers[name] = partial(typical, peer.predict, workloads.pairs(examples))
         timers["torch engine"] = lambda: typical(self._load("torch").predict, examples)
         return self._race(timers) | {"texts": len(examples)}
-
-    def toolkits(self, pythons: Mapping[str, str]) -> Row:
-        """Each in the environment whose Python is given."""
-        examples = workloads.restaurant(3 if self.is_small else 12)
-        times, about = {OURS: median(self._time(examples) for _ in range(self.rounds))}, {}
-        with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, "examples.json")).write_text(json.dumps([vars(example) for example in examples]))
-            for name, python in pythons.items():
-                script = Path(__file__).parents[1] / "toolkits" / f"time_{name.lower()}.py"
-                command = [python, str(script), self.encoder, str(file), str(self.threads)]
-                found = json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1])
-                # SetFit passes over an aspect that ends inside one of spaCy's tokens.
-                times[name], about[name] = found.pop("seconds") * len(examples) / found["answers"], found
-        return {"seconds": times, "about": about, "aspects": len(examples)}
 
     def _race(self, timers: Mapping[str, Timer]) -> Row:
         """Each contender's best round: on a shared machine, noise only ever adds time."""
@@ -129,7 +117,7 @@ class Race:
 
         They are tried on two runs of the sorted pairs, a short and a long, so that they pad as much as in the race.
         """
-        count, sizes = (64, (2, 8, 32, 64)) if self.is_small else (16, (2, 8, 16))
+        count, sizes = (128, (4, 16, 32, 64, 128)) if self.is_small else (16, (2, 8, 16))
         ranked = sort_by_pieces(self.encoder, asked)
         sample = [pair for at in (len(asked) // 4, 3 * len(asked) // 4) for pair in ranked[at - count // 2 :][:count]]
         uses, best = {(1, self.threads), (self.threads, 1)}, {}
@@ -143,18 +131,6 @@ class Race:
             best[name], peers[use].setting = peers[use], Setting(size, *use)
         return best
 
-    def _count_multiply_adds(self, examples: Sequence[Example]) -> int:
-        """Those of the integer products alone."""
-        predictor, multiply, counts = self._load(), Dense._multiply, []
-
-        def counting(layer: Dense, rows: Any, ranges: Any) -> Any:
-            counts.append(rows.size * layer._terms.shape[1])
-            return multiply(layer, rows, ranges)
-
-        with mock.patch.object(Dense, "_multiply", counting):
-            predictor.predict(examples)
-        return sum(counts)
-
 
 def _timers(peers: Mapping[str, Peer], asked: Sequence[Any], suffix: str = "") -> dict[str, Timer]:
     return {name + suffix: partial(seconds, partial(peer.predict, asked)) for name, peer in peers.items()}
@@ -163,10 +139,3 @@ def _timers(peers: Mapping[str, Peer], asked: Sequence[Any], suffix: str = "") -
 def _about(examples: Sequence[Example], peers: Mapping[str, Peer]) -> Row:
     settings = {name: peer.setting._asdict() for name, peer in peers.items()}
     return {"aspects": len(examples), "texts": len({example.text for example in examples}), "settings": settings}
-
-
-def _peak() -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        source, program = Path(__file__).with_name("peak.cpp"), Path(folder, "peak")
-        subprocess.run(["c++", "-std=c++17", "-O2", "-march=native", source, "-o", program], check=True)
-        return float(subprocess.check_output([program]))

@@ -15,12 +15,8 @@ from charas_fast.text.arrays import Floats, Groups, Indices, Ranges
 from charas_fast.text.planning import Planner
 from charas_fast.text.plans import Plans
 from charas_fast.text.prepare import PackedTexts
-from charas_fast.text.spelling import Spellings
 
-Vector = TypeVar("Vector")
 Result = TypeVar("Result")
-
-_KEPT_SPELLINGS = 16_384  # 39 MB at the default width
 
 is_one_of_many = ContextVar("is_one_of_many", default=False)  # whether other threads are at work on the same job
 
@@ -121,25 +117,3 @@ class Engine(Protocol):
 
     def own_array(self, values: Floats) -> Any:
         """The values as the kind of array that this engine's users work with."""
-
-
-class SpellingCache(Generic[Vector]):
-    """At inference a word's character vector depends on its spelling alone, so each is computed once."""
-
-    def __init__(self) -> None:
-        self._vectors: dict[bytes, Vector] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy starts empty: each kept vector is a view, and would be pickled with its whole batch."""
-        return type(self), ()
-
-    def vectors(self, spellings: Spellings, compute: Callable[[Spellings], Iterable[Vector]]) -> list[Vector]:
-        if len(self._vectors) > _KEPT_SPELLINGS:
-            self.clear()
-        kept, keys = self._vectors, spellings.keys()
-        if new := [at for at, key in enumerate(keys) if key not in kept]:
-            kept.update(zip(map(keys.__getitem__, new), compute(spellings.take(new)), strict=True))
-        return [*map(kept.__getitem__, keys)]
-
-    def clear(self) -> None:
-        self._vectors = {}  # Another thread may be reading the old one.

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from charas_fast.engines.protocol import ModelTraits, Pending, SpellingCache, WordScores
+from charas_fast.engines.protocol import ModelTraits, Pending, WordScores
 from charas_fast.errors import InputError
 from charas_fast.models import CharAsCBert
 from charas_fast.models.configuration import MULTI_LABEL, REGRESSION, label_names
@@ -30,8 +30,32 @@ from charas_fast.text.prepare import PackedTexts
 from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.spelling import Spellings
 
+_KEPT_SPELLINGS = 16_384  # 39 MB at the default width
+
 _mode_lock = threading.Lock()
 _borrowers = Counter[nn.Module]()  # of each model that was in training mode
+
+
+class SpellingCache:
+    """At inference a word's character vector depends on its spelling alone, so each is computed once."""
+
+    def __init__(self) -> None:
+        self._vectors: dict[bytes, Tensor] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts empty: each kept vector is a view, and would be pickled with its whole batch."""
+        return type(self), ()
+
+    def vectors(self, spellings: Spellings, compute: Callable[[Spellings], Iterable[Tensor]]) -> list[Tensor]:
+        if len(self._vectors) > _KEPT_SPELLINGS:
+            self.clear()
+        kept, keys = self._vectors, spellings.keys()
+        if new := [at for at, key in enumerate(keys) if key not in kept]:
+            kept.update(zip(map(keys.__getitem__, new), compute(spellings.take(new)), strict=True))
+        return [*map(kept.__getitem__, keys)]
+
+    def clear(self) -> None:
+        self._vectors = {}  # Another thread may be reading the old one.
 
 
 class TorchEngine:
@@ -46,7 +70,7 @@ class TorchEngine:
             raise InputError("Predictor gives one label an example, and this is a multi-label model; use a pipeline")
         self.model, self.precision = model, choose_precision(precision, model.device)
         self._dtype = PRECISIONS[self.precision]
-        self._spellings = SpellingCache[Tensor]()
+        self._spellings = SpellingCache()
         self._spelling_weights: list[Tensor] = []  # a copy of those that gave the kept vectors
 
     @property

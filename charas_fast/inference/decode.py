@@ -56,9 +56,12 @@ class Verdicts(NamedTuple):
     @classmethod
     def in_order(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
         """By their owners. One owner's rows keep their order."""
-        columns: Any = zip(*parts, strict=True)
-        whole = cls._make(Groups.joined(own) if type(own[0]) is Groups else np.concatenate(own) for own in columns)
-        return whole.take(whole.owners.argsort(kind="stable"))
+        whole, *others = [part for part in parts if len(part.owners)] or parts[:1]
+        if others:
+            columns: Any = zip(whole, *others, strict=True)
+            whole = cls._make(Groups.joined(own) if type(own[0]) is Groups else np.concatenate(own) for own in columns)
+        is_sorted = (whole.owners[1:] >= whole.owners[:-1]).all()
+        return whole if is_sorted else whole.take(whole.owners.argsort(kind="stable"))
 
     def take(self, rows: Indices) -> "Verdicts":
         columns: list[Any] = [own.take(rows) if isinstance(own, Groups) else own[rows] for own in self]

@@ -239,8 +239,10 @@ class Pipeline:
         return [task.finish(task.done) for task in tasks]
 
     def _batches(self, tasks: Iterable[_Task]) -> list[_Batch]:
-        cut = partial(self.engine.cut, batch_size=self.batch_size)
-        return [_Batch(task, examples) for task in tasks if len(task.plans) for examples in cut(task.plans)]
+        def cut(plans: Plans) -> Iterable[Any]:
+            return self.engine.cut(plans, self.batch_size) if len(plans) > 1 else [[0]] * len(plans)
+
+        return [_Batch(task, examples) for task in tasks for examples in cut(task.plans)]
 
     def _run(self, batches: Iterable[_Batch], workers: Workers) -> Iterator[_Chunk]:
         """Each chunk, once its batches are done."""

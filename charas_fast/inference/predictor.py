@@ -66,6 +66,8 @@ class Predictor:
             raise InputError(f"an engine has its own precision; give {argument('precision')} with a model")
         self.engine: Engine = model
         self.batch_size = model.batch_size if batch_size is None else batch_size
+        if self.batch_size < 1:
+            raise InputError(f"batch_size must be at least 1, got {batch_size}")
         self._language = LanguageWatch()
         self.by_sentence = model.traits.by_sentence if by_sentence is None else by_sentence
         self._matcher: TopicMatcher | None = None

@@ -48,6 +48,8 @@ class Plans:
 
     def take(self, examples: Indices | Sequence[int]) -> "Plans":
         examples = np.asarray(examples, np.int64)
+        if len(self) == 1 and examples.tolist() == [0]:
+            return self
         return self._of(examples, *Groups(self.rows, self.offsets).take(examples))
 
     def followed_by(self, others: "Plans") -> "Plans":

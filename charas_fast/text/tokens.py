@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer, processors
 from tokenizers.models import WordPiece
 from tokenizers.normalizers import BertNormalizer
@@ -133,7 +134,7 @@ class Tokeniser:
     def _split(self, texts: list[str], *, is_parallel: bool) -> tuple[Indices, Indices, Ranges]:
         encodings: list[Any] = self._encode(texts, is_parallel=is_parallel)
         ids, offsets = Groups.of([*map(_IDS, encodings)])
-        if len(special := np.isin(ids, [*self._special]).nonzero()[0]):
+        if len(special := self._is_special.take(ids, mode="clip").nonzero()[0]):
             for at in set((offsets.searchsorted(special, "right") - 1).tolist()):
                 encodings[at] = self._plain(texts[at], encodings[at])
             ids, offsets = Groups.of([*map(_IDS, encodings)])
@@ -167,6 +168,11 @@ class Tokeniser:
     def _special(self) -> dict[int, str]:
         added = self.backend.get_added_tokens_decoder()
         return {piece: token.content for piece, token in added.items() if token.special}
+
+    @cached_property
+    def _is_special(self) -> NDArray[np.bool_]:
+        """For each piece, up to one past the last special one."""
+        return np.isin(np.arange(max(self._special, default=0) + 2), [*self._special])
 
     def _as_text(self, text: str, piece: int, span: Span) -> Iterator[tuple[int, Span]]:
         """A SentencePiece vocabulary holds its special pieces, and matches them whatever the settings. Spell them."""

@@ -38,4 +38,13 @@ struct Kernels {
                                        Matrix grad_x, Matrix grad_gates, int64_t slices, double eps);
 };
 
+// What the int8 engine's extension borrows, in a capsule of this name.
+struct Forwards {
+  static constexpr const char* kName = "charas_fast.forwards";
+
+  decltype(&Kernels<InstructionSet::baseline>::bi_indrnn_forward) bi_indrnn;
+  decltype(&Kernels<InstructionSet::baseline>::char_graph_forward) char_graph;
+  decltype(&Kernels<InstructionSet::baseline>::slice_attention_forward) slice_attention;
+};
+
 }  // namespace charas

@@ -10,7 +10,10 @@ template <InstructionSet set>
 void bind_if_supported(pybind11::module_& module, const char* name) {
   if (!charas::is_supported(set)) return;
   pybind11::module_ submodule = module.def_submodule(name);
-  charas::bind_kernels<charas::Kernels<set>, /*is_on_host=*/true>(submodule);
+  using K = charas::Kernels<set>;
+  charas::bind_kernels<K, /*is_on_host=*/true>(submodule);
+  static const charas::Forwards forwards{K::bi_indrnn_forward, K::char_graph_forward, K::slice_attention_forward};
+  submodule.attr("forwards") = pybind11::capsule(&forwards, forwards.kName);
 }
 
 }  // namespace

@@ -40,7 +40,8 @@ class Attention {
     const Rows<float> queries = project(0), keys = project(1), values = project(2);
     for (int64_t at = 0; at < segments.count; ++at) {
       const int64_t begin = segments.offsets[at], count = segments.offsets[at + 1] - begin;
-      attend_within(queries.from(begin), keys.from(begin), values.from(begin), count, {y[begin] + head * size_, y.stride});
+      attend_within(queries.from(begin), keys.from(begin), values.from(begin), count,
+                    {y[begin] + head * size_, y.stride});
     }
   }
 
@@ -88,7 +89,8 @@ class Attention {
       for (int64_t i = 0; i < rows; ++i)
         for (int64_t c = 0; c < size; c += kPanel) {
           const float* const query = queries[first + i];
-          store_lanes(paired[i] + c / 2, pair(channels(query, c, size), channels(query, c + V::size, size), query_scale));
+          store_lanes(paired[i] + c / 2,
+                      pair(channels(query, c, size), channels(query, c + V::size, size), query_scale));
         }
       for (int64_t place = 0; place < places; place += kPanel)
         multiply_tile<Halves>({paired.data, paired.stride}, rows, keys_[place / kPanel], channels_ / 2,
@@ -100,7 +102,8 @@ class Attention {
         multiply_tile<Halves>({shares.data, shares.stride}, rows, values_[c / kPanel], places / 2, scores, [] {});
         for (int64_t i = 0; i < rows; ++i)
           for (int64_t own = c; own < min(c + kPanel, size); own += V::size)
-            (Halves::load_sums(scores[i] + (own - c)) * output_unit).store(y[first + i] + own, int(min(size - own, V::size)));
+            (Halves::load_sums(scores[i] + (own - c)) * output_unit)
+                .store(y[first + i] + own, int(min(size - own, V::size)));
       }
     }
   }
@@ -112,7 +115,8 @@ class Attention {
       for (int64_t c = 0; c < size; c += kPanel) {
         Lanes square[V::size];
         for (int64_t i = first; i < first + V::size; ++i)
-          square[i - first] = i < count ? pair(channels(keys[i], c, size), channels(keys[i], c + V::size, size), scale) : spread(0);
+          square[i - first] =
+              i < count ? pair(channels(keys[i], c, size), channels(keys[i], c + V::size, size), scale) : spread(0);
         transpose(square);
         int32_t* const to = keys_[first / kPanel] + c / 2 * kPanel + first % kPanel;
         for (int lane = 0; lane < V::size; ++lane) store_lanes(to + lane * kPanel, square[lane]);
@@ -136,7 +140,9 @@ class Attention {
     const int64_t last = whole_panels(count) - kPanel;
     float* const powers = floats_[0];
     const float* const is_key = floats_[1];  // in the last panel
-    const auto score = [=](int64_t c) { return Halves::are_integers ? Halves::load_sums(scores + c) * unit : Halves::load_sums(scores + c); };
+    const auto score = [=](int64_t c) {
+      return Halves::are_integers ? Halves::load_sums(scores + c) * unit : Halves::load_sums(scores + c);
+    };
     const auto exponentiate = [=](auto shifted) CHARAS_INLINED {
       V sum = 0.f;
       for (int64_t c = 0; c < count; c += V::size) {

@@ -14,7 +14,8 @@
 
 namespace {
 
-// The weights `[inputs, outputs]`, or a function that multiplies bytes by them; `[factor, shift]`; `[scale, total, bias]`.
+// The weights `[inputs, outputs]`, or a function that multiplies bytes by them; `[factor, shift]`; `[scale, total,
+// bias]`.
 using DenseParts = std::tuple<py::object, py::array, py::array>;
 
 struct OwnedDense {
@@ -38,7 +39,8 @@ std::shared_ptr<char> zeroed_memory(size_t bytes) {
 void multiply_in_python(void* library, View<const uint8_t> bytes, View<int32_t> sums) {
   const py::gil_scoped_acquire held;
   const py::handle multiply(static_cast<PyObject*>(library));
-  const py::object made = multiply(py::array_t<uint8_t>({bytes.rows, bytes.columns}, {bytes.stride, int64_t(1)}, bytes.data, multiply));
+  const py::object made =
+      multiply(py::array_t<uint8_t>({bytes.rows, bytes.columns}, {bytes.stride, int64_t(1)}, bytes.data, multiply));
   const auto found = view<int32_t>("the library's product", made, sums.rows, sums.columns);
   const py::gil_scoped_release released;
   for (int64_t row = 0; row < sums.rows; ++row) {
@@ -58,10 +60,12 @@ void lay_out_panels(View<const int8_t> weights, int64_t panel, int8_t* panels) {
 }
 
 // `panel` is 0 where the kernels have no products of their own.
-std::vector<OwnedDense> make_dense_layers(const std::vector<DenseParts>& parts, int64_t panel, void (*apply)(const Dense&, In, Out)) {
+std::vector<OwnedDense> make_dense_layers(const std::vector<DenseParts>& parts, int64_t panel,
+                                          void (*apply)(const Dense&, In, Out)) {
   size_t bytes = 0;
   for (const auto& [weights, intake, terms] : parts) {
-    const int64_t inputs = padded(view<float>("intake", intake, 2).columns), outputs = padded(view<float>("terms", terms, 3).columns);
+    const int64_t inputs = padded(view<float>("intake", intake, 2).columns),
+                  outputs = padded(view<float>("terms", terms, 3).columns);
     require(inputs && outputs, "a layer", "has the wrong shape");
     bytes += sizeof(float) * (2 * inputs + 3 * outputs) + (py::isinstance<py::array>(weights) ? inputs * outputs : 0);
   }
@@ -76,10 +80,13 @@ std::vector<OwnedDense> make_dense_layers(const std::vector<DenseParts>& parts, 
   std::vector<OwnedDense> layers;
   for (const auto& [weights, given_intake, given_terms] : parts) {
     const In intake = view<float>("intake", given_intake), terms = view<float>("terms", given_terms);
-    Dense dense{intake.columns, terms.columns, padded_row(intake, 0), padded_row(intake, 1), padded_row(terms, 0), padded_row(terms, 1), padded_row(terms, 2), nullptr, multiply_in_python, weights.ptr()};
+    Dense dense{intake.columns,       terms.columns,        padded_row(intake, 0), padded_row(intake, 1),
+                padded_row(terms, 0), padded_row(terms, 1), padded_row(terms, 2),  nullptr,
+                multiply_in_python,   weights.ptr()};
     if (py::isinstance<py::array>(weights)) {
       require(panel > 0, "the baseline", "needs a library for its products");
-      auto* const panels = reinterpret_cast<int8_t*>(std::exchange(next, next + padded(dense.inputs) * padded(dense.outputs)));
+      auto* const panels =
+          reinterpret_cast<int8_t*>(std::exchange(next, next + padded(dense.inputs) * padded(dense.outputs)));
       lay_out_panels(view<int8_t>("weights", weights, dense.inputs, dense.outputs), panel, panels);
       dense.panels = panels;
     }

@@ -4,7 +4,6 @@
 // from the heads' outputs to the next layer's quantised input, so that the wide rows never leave the cache.
 #include "attention.h"
 #include "team.h"
-#include <stdlib.h>
 
 namespace charas {
 namespace {
@@ -17,7 +16,8 @@ constexpr int64_t kCachedWeights = 3 << 19;  // bytes that can stay in a core's 
 template <class Work>
 void share(Member& member, int64_t total, int64_t parts, Work work) {
   parts = min(parts, total);
-  for (int64_t part; member.take(parts, part); member.finish()) work(Span{total * part / parts, total * (part + 1) / parts});
+  for (int64_t part; member.take(parts, part); member.finish())
+    work(Span{total * part / parts, total * (part + 1) / parts});
 }
 
 // One thread's buffers.
@@ -92,7 +92,6 @@ class Pass {
   // Weights that come from further away must serve more rows, and so must a call of the library.
   static int64_t block_rows(const int8::Layer& layer, int64_t rows) {
     const int64_t weights = layer.widen.inputs * (layer.widen.inputs + 2 * layer.widen.outputs);
-    if (getenv("BLOCK")) return min(rows, atoi(getenv("BLOCK")));
     return min(rows, kTileRows * (!layer.widen.panels ? 16 : weights > kCachedWeights ? 4 : 1));
   }
 
@@ -128,8 +127,10 @@ class Pass {
       share(member, product.panels(), parts, [&](Span panels) { product.for_each(panels, finish); });
     };
     const auto add_norm = [&](const Dense& dense, Quantised x, int8::Norm own, const Dense* next) {
-      multiply(dense, x, [=](int64_t row, int64_t c, const PanelRow& values) { add_to(state[row] + c, values, kPanelLanes); });
-      share(member, count, parts, [&](Span rows) { norm({block.begin + rows.begin, block.begin + rows.end}, own, next, scratch); });
+      multiply(dense, x,
+               [=](int64_t row, int64_t c, const PanelRow& values) { add_to(state[row] + c, values, kPanelLanes); });
+      share(member, count, parts,
+            [&](Span rows) { norm({block.begin + rows.begin, block.begin + rows.end}, own, next, scratch); });
     };
 
     share(member, count, parts, [&](Span rows) {
@@ -137,11 +138,12 @@ class Pass {
         quantise_input(layer.merge, reader_of(attended_[row]), scratch, input_.from(row));
     });
     add_norm(layer.merge, input_.from(block.begin), layer.merged, &layer.widen);
-    multiply(layer.widen, input_.from(block.begin),
-             [=, factor = layer.narrow.factor, shift = layer.narrow.shift](int64_t row, int64_t c, const PanelRow& values) {
-               const auto evened = multiply_add(gelu(values), load(factor + c, kPanelLanes), load(shift + c, kPanelLanes));
-               store(wide[row] + c, evened, kPanelLanes);
-             });
+    multiply(
+        layer.widen, input_.from(block.begin),
+        [=, factor = layer.narrow.factor, shift = layer.narrow.shift](int64_t row, int64_t c, const PanelRow& values) {
+          const auto evened = multiply_add(gelu(values), load(factor + c, kPanelLanes), load(shift + c, kPanelLanes));
+          store(wide[row] + c, evened, kPanelLanes);
+        });
     share(member, count, parts, [&](Span rows) {
       for (int64_t row = rows.begin; row < rows.end; ++row)
         quantise_row(layer.narrow.inputs, reader_of(wide[row]), wide[row], room.narrow_input.from(row));

@@ -17,7 +17,8 @@ struct View {
 using In = View<const float>;
 using Out = View<float>;
 
-// Group i is `members[offsets[i]]` up to `members[offsets[i + 1]]`. The bindings have checked every index.
+// Group i is `members[offsets[i]]` up to `members[offsets[i + 1]]`, or with no members, that run of rows. The
+// bindings have checked every index.
 struct Groups {
   const int64_t *members, *offsets;
   int64_t count;
@@ -60,7 +61,36 @@ struct Encoder {
 // Each piece's rows in the encoder's three tables.
 struct Pieces {
   const int64_t *ids, *positions, *types;
-  Groups segments;  // with no members: each is a run of pieces
+  Groups segments;
+};
+
+// A module that is switched off has no rows, or no layers.
+struct Head {
+  int64_t size;
+  Dense first;
+  Forwards ops;
+
+  In gates;
+  int64_t slices;
+
+  In recurrences;  // each layer's u
+  const Norm* norms;
+  const Dense* projections;  // of the layers after the first, as is `graph`
+
+  int64_t graph_layers;
+  const Dense* graph;
+  In nodes, edges;                      // [symbol * place, size]; [step * place * symbol, the later symbol]
+  View<const uint8_t> common;           // the spellings whose vectors are known
+  View<const uint16_t> common_vectors;  // in fp16
+  bool is_gated;
+};
+
+// What the head reads besides the word vectors: see PackedTexts.
+struct Passages {
+  Groups words, sources;
+  const float* source_weights;
+  View<const uint8_t> spellings;  // with zeros after each
+  const int64_t *lengths, *word_spellings;
 };
 
 template <InstructionSet>
@@ -69,13 +99,12 @@ struct Kernels {
 
   // Each word's vector, the mean of its pieces' (Eq. 1).
   static void encode(const Encoder& encoder, Pieces pieces, Groups words, int threads, Out y);
+  // Each word's fused vector, with the prior's hidden layer in the prior's place.
+  static void fuse(const Head& head, In words, const Passages& passages, Out y);
 
   static void dense(const Dense& layer, In x, Out y);
-  static void norm(In x, Norm norm, Out y);
   // Each group's weighted sum of rows of x; without weights, their mean.
   static void mix(In x, Groups groups, const float* weights, Out y);
-  // Eq. 10, but for the prior's second layer: `characters[spellings] * attended`, the same for `recurrent`, and a GELU.
-  static void fuse(In characters, const int64_t* spellings, In attended, In recurrent, In prior, Out y);
 };
 
 }  // namespace charas::int8

@@ -192,7 +192,8 @@ CHARAS_INLINE V rough_power_of_two(V t) {
   constexpr float rounder = 0x1.8p23f + 127;  // as in power_of_two
   t = at_most(at_least(t, -126.f), 126.f);
   const V biased = t + rounder, f = t - (biased - rounder);
-  const V power = multiply_add(multiply_add(multiply_add(0.0551716446f, f, 0.242611197f), f, 0.693260996f), f, 0.999928061f);
+  const V power =
+      multiply_add(multiply_add(multiply_add(0.0551716446f, f, 0.242611197f), f, 0.693260996f), f, 0.999928061f);
   return power * biased.low_bits_as_exponent();
 }
 

@@ -27,7 +27,8 @@ class Product {
     const auto hand_on = [=, ranges = x_.ranges, scale = layer_.scale, total = layer_.total, bias = layer_.bias](
                              const int32_t* sums, int64_t row, int64_t column) {
       const PanelRow values{integers_as_floats(load_lanes(sums)), integers_as_floats(load_lanes(sums + V::size))};
-      const auto base = multiply_add(ranges[row][1], load(total + column, kPanelLanes), load(bias + column, kPanelLanes));
+      const auto base =
+          multiply_add(ranges[row][1], load(total + column, kPanelLanes), load(bias + column, kPanelLanes));
       finish(row, column, multiply_add(values * ranges[row][0], load(scale + column, kPanelLanes), base));
     };
 #ifdef CHARAS_X86

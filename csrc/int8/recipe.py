@@ -10,5 +10,6 @@ _SETS = ("avx2", "avx512", "avx2_vnni", "avx512_vnni", "amx")
 
 
 def plan(output: Path) -> list[Step]:
-    kernels, others = [_HERE / "encoder.cpp", _HERE / "head.cpp"], [_HERE / "module.cpp", _HERE / "team.cpp"]
+    kernels = [_HERE / f"{name}.cpp" for name in ("encoder", "head", "dense")]
+    others = [_HERE / "module.cpp", _HERE / "team.cpp"]
     return plan_per_instruction_set(output, kernels, others, _SETS, uses_openmp=False)

@@ -18,16 +18,15 @@ constexpr int kStepDepth = 16;
 // While it lives, this thread's eight tile registers each have 16 rows of 64 bytes.
 struct TileRegisters {
   TileRegisters() {
-    alignas(64) static const uint8_t shapes[64] = {1,  0,  0,  0,  0,  0,  0,  0,  0,  0, 0,  0, 0,  0, 0,  0,
-                                                   64, 0,  64, 0,  64, 0,  64, 0,  64, 0, 64, 0, 64, 0, 64, 0,
-                                                   0,  0,  0,  0,  0,  0,  0,  0,  0,  0, 0,  0, 0,  0, 0,  0,
-                                                   16, 16, 16, 16, 16, 16, 16, 16};
+    alignas(64) static const uint8_t shapes[64] = {1, 0,  0, 0,  0, 0,  0, 0,  0, 0,  0,  0,  0,  0,  0,  0,  64, 0, 64,
+                                                   0, 64, 0, 64, 0, 64, 0, 64, 0, 64, 0,  64, 0,  0,  0,  0,  0,  0, 0,
+                                                   0, 0,  0, 0,  0, 0,  0, 0,  0, 0,  16, 16, 16, 16, 16, 16, 16, 16};
     _tile_loadconfig(shapes);
   }
   ~TileRegisters() { _tile_release(); }
 };
 
-#define CHARAS_TILE_DOT(sums, a, b)           \
+#define CHARAS_TILE_DOT(sums, a, b)            \
   if constexpr (std::is_same_v<Kind, Bytes>) { \
     _tile_dpbusd(sums, a, b);                  \
   } else {                                     \
@@ -89,11 +88,18 @@ template <class Kind, class Meanwhile>
 void multiply_tile(Rows<const int32_t> a, int64_t rows, const int32_t* panel, int64_t depth, Rows<int32_t> sums,
                    Meanwhile) {
   int64_t row = 0;
-  if constexpr (V::size == 16)  // It has 32 registers.
-    for (; row + 4 < rows; row += 8)
-      multiply_in_registers<Kind>(a.from(row), panel, depth, sums.from(row), std::make_integer_sequence<int, 8>{});
-  for (; row < rows; row += 4)
-    multiply_in_registers<Kind>(a.from(row), panel, depth, sums.from(row), std::make_integer_sequence<int, 4>{});
+  const auto take = [&](auto group) {
+    multiply_in_registers<Kind>(a.from(row), panel, depth, sums.from(row), group);
+    row += group.size();
+  };
+  // As many rows as there are registers for. VNNI needs ten sums or more to hide its latency.
+  if constexpr (V::size == 16) {
+    while (row + 8 < rows) take(std::make_integer_sequence<int, 12>{});
+    if (row + 4 < rows) take(std::make_integer_sequence<int, 8>{});
+  } else if constexpr (kCompiling == InstructionSet::avx2_vnni) {
+    while (row + 8 < rows) take(std::make_integer_sequence<int, 6>{});
+  }
+  while (row < rows) take(std::make_integer_sequence<int, 4>{});
 }
 
 #endif

@@ -26,9 +26,9 @@ template <class T>
 View<const T> view(const char* name, const py::handle& given, int64_t rows = kAny, int64_t columns = kAny) {
   require(py::isinstance<py::array_t<T, 0>>(given), name, "is not an array of the right dtype");
   const auto array = py::reinterpret_borrow<py::array>(given);
-  require(array.ndim() == 2 && (rows == kAny || array.shape(0) == rows) &&
-              (columns == kAny || array.shape(1) == columns),
-          name, "has the wrong shape");
+  require(
+      array.ndim() == 2 && (rows == kAny || array.shape(0) == rows) && (columns == kAny || array.shape(1) == columns),
+      name, "has the wrong shape");
   constexpr py::ssize_t size = sizeof(T);
   require(!array.size() || ((array.shape(1) == 1 || array.strides(1) == size) && array.strides(0) % size == 0), name,
           "must have adjacent elements in a row");
@@ -52,6 +52,23 @@ Groups groups_of(Indices members, Indices offsets, int64_t rows) {
   Groups groups = segments_of(offsets, members.size());
   groups.members = rows_below("members", members.data(), members.size(), rows);
   return groups;
+}
+
+Norm norm_of(const py::handle& affine, int64_t columns, float eps) {
+  const In rows = view<float>("a norm", affine, 2, columns);
+  return {rows.data, rows.data + rows.stride, eps};
+}
+
+// Runs a kernel without the GIL. Its last argument is a new array, which is returned.
+template <class Kernel, class... Arguments>
+py::array floats(int64_t rows, int64_t columns, Kernel kernel, const Arguments&... arguments) {
+  py::array_t<float> y({rows, columns});
+  const Out out{y.mutable_data(), rows, columns, columns};
+  {
+    const py::gil_scoped_release released;
+    kernel(arguments..., out);
+  }
+  return y;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""The int8 engine's and the text's C++ under sanitizers, with AVX-512 emulated so that any x86 CPU checks it."""
+"""The int8 engine's and the text's C++ under sanitizers, with AVX-512 and AMX emulated so that any x86 CPU checks it."""
 
 import re
 import shutil
@@ -8,6 +8,7 @@ from importlib import import_module
 
 import pytest
 
+from charas_fast.extensions import load_extension
 from csrc.ninja_build import run_ninja
 from tests.isolated import CHECKOUT, run_python
 from tests.ops import test_cpu_builds as builds
@@ -24,7 +25,8 @@ def build(name, edit):
     return library
 
 
-def test_the_kernels_are_clean_on_every_instruction_set(tmp_path):
+def test_the_kernels_are_clean_on_every_instruction_set(tmp_path, monkeypatch):
+    monkeypatch.setattr("csrc.int8.recipe._SETS", ("avx2", "avx512_vnni", "amx"))  # The others mix the parts of these.
     builds.require_emulation()
     variables = builds.sanitizer_variables()
 
@@ -36,6 +38,7 @@ def test_the_kernels_are_clean_on_every_instruction_set(tmp_path):
     shutil.copy(CHECKOUT / "pyproject.toml", tmp_path)
     for name in ("int8", "text"):
         shutil.copy(build(name, check), tmp_path / "charas_fast")
+    shutil.copy(load_extension("_cpu_kernels").__file__, tmp_path / "charas_fast")
     tests = ["tests/engines/test_kernels.py", "tests/text/test_native.py"]
     done = run_python(tmp_path, "-m", "pytest", "-qxs", *tests, **variables)
     assert re.search(r"^\d{2,} passed in", done.stdout, re.M), done.stdout[-4000:] + done.stderr[-4000:]
@@ -43,7 +46,11 @@ def test_the_kernels_are_clean_on_every_instruction_set(tmp_path):
 
 def test_the_linker_cannot_give_the_baseline_any_avx_code():
     folder = CHECKOUT / "build" / "int8-unoptimised"
-    steps = [step for step in import_module("csrc.int8.recipe").plan(folder / "unused") if ".avx" in step.output.name]
+    steps = [
+        step
+        for step in import_module("csrc.int8.recipe").plan(folder / "unused")
+        if re.search(r"\.a[vm]x", step.output.name)
+    ]
     if not steps:
         pytest.skip("the compiler has no AVX")
     run_ninja([replace(step, command=builds.at_level(0, step.command)) for step in steps], folder)

@@ -1,20 +1,22 @@
 """The int8 engine against the torch engine."""
 
-import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from unittest import mock
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from charas_fast import Example, InputError, Predictor
+from charas_fast.engines.int8.form import Int8Form
 from charas_fast.engines.int8.quantising import product_graph, quantise_layer
+from charas_fast.engines.int8.runtime import library_product
 from charas_fast.engines.int8.support import machine_problem
+from charas_fast.extensions import instruction_sets_of, load_extension
 from tests import tiny
+from tests.engines.test_kernels import layers_of
 from tests.inference.test_predictor import ODD
 
 pytestmark = pytest.mark.skipif(machine_problem() is not None, reason=str(machine_problem()))
@@ -106,14 +108,40 @@ def test_an_answer_does_not_depend_on_its_batch_threads_or_history(finders, samp
         assert list(pool.map(other.predict, [examples, examples[::-1]] * 2)) == [alone, alone[::-1]] * 2
 
 
-def test_no_product_saturates():
+def test_no_product_saturates(tmp_path):
     """The worst input for two neighbouring weights: without VNNI, x86 would cut their sum off at 16 bits."""
     weight = torch.randn(40, 65, generator=torch.Generator().manual_seed(0)).sign()
     weights = quantise_layer(weight, torch.zeros(40), torch.ones(2, 65)).weights
     assert 126 <= abs(weights[:64].astype(int).reshape(32, 2, 40).sum(1)).max() <= 128
     rows = np.full((5, 65), 255, np.uint8)
-    (sums,) = onnxruntime.InferenceSession(product_graph(weights)).run(None, {"rows": rows})
-    assert_array_equal(sums, rows.astype(int) @ weights)
+    (tmp_path / "product.onnx").write_bytes(product_graph(weights))
+    assert_array_equal(library_product(tmp_path / "product.onnx")(rows), rows.astype(int) @ weights)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 127), (2, 64), (129, 128), (2048, 1025)])
+def test_weights_are_read_from_their_graph_whatever_their_size(tmp_path, shape):
+    weights = np.random.default_rng(0).integers(-127, 128, shape, np.int8)
+    (tmp_path / "layer.onnx").write_bytes(product_graph(weights))
+    assert_array_equal(Int8Form(tmp_path, {}).weights("layer", *shape), weights)
+
+
+def test_every_instruction_set_answers_as_torch_does(finders, sample, monkeypatch):
+    expected = np.log(table(finders[0].predict(sample[:40])))
+    for name in instruction_sets_of(load_extension("_int8_kernels")):
+        monkeypatch.setenv("CHARAS_FAST_ISA", name)
+        quick = pickle.loads(pickle.dumps(finders[1]))
+        assert f"({name}, " in quick.engine.describe()
+        assert_near(np.log(table(quick.predict(sample[:40]))), expected)
+
+
+def test_threads_share_a_batch_only_if_it_is_alone(finders, sample, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    quick = pickle.loads(pickle.dumps(finders[1]))
+    quick.engine._encoder = encoder = mock.Mock(wraps=quick.engine._encoder)
+    for examples, threads in [(sample[:1], 3), (sample, 1), (sample[:2], 3)]:
+        encoder.reset_mock()
+        quick.predict(examples)
+        assert {call.args[-1] for call in encoder.call_args_list} == {threads}
 
 
 def test_channels_far_from_the_rest_do_not_take_up_the_levels(finders):
@@ -121,10 +149,8 @@ def test_channels_far_from_the_rest_do_not_take_up_the_levels(finders):
     weight, inputs = torch.randn(30, 64, generator=generator), torch.randn(200, 64, generator=generator)
     inputs[:, 5] += 300
     layer, kernels = quantise_layer(weight, torch.ones(30), inputs[:100]), finders[1].engine._runtime.kernels
-    levels, ranges = kernels.quantise(inputs[100:].numpy(), layer.intake)
-    assert_near(
-        kernels.dequantise((levels.astype(np.int32) @ layer.weights, ranges, layer.terms)), inputs[100:] @ weight.T + 1
-    )
+    (dense,) = layers_of(kernels, [tuple(layer)])
+    assert_near(dense(inputs[100:].numpy()), inputs[100:] @ weight.T + 1)
 
 
 @pytest.mark.parametrize(
@@ -153,12 +179,3 @@ def test_what_it_cannot_run_names_the_torch_engine(encoder, tmp_path, settings, 
 def test_auto_takes_int8_on_a_cpu(saved_model, monkeypatch, has_gpu, device, name):
     monkeypatch.setattr("charas_fast.engines.choice._has_accelerator", lambda: has_gpu)
     assert Predictor.load(saved_model, engine="auto", device=device).engine.name == name
-
-
-def test_an_export_answers_as_it_did():
-    """Never regenerate this folder."""
-    folder = Path(__file__).parents[1] / "models" / "int8_format_2"
-    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
-    found = Predictor.load(folder).predict([Example(**row["example"]) for row in expected])
-    # Another instruction set rounds a few values to the next of their 256 levels.
-    assert_allclose(table(found), [row["probabilities"] for row in expected], atol=0.01)

@@ -227,6 +227,7 @@ print(*sys.modules)
 WATCHED_IMPORT = """
 import os, sys
 del os.environ["ORT_DISABLE_TELEMETRY"]
+os.environ["CHARAS_FAST_ISA"] = "baseline"
 def watch(event, details):
     if event == "import" and details[0] == "onnxruntime":
         print(os.environ["ORT_DISABLE_TELEMETRY"])

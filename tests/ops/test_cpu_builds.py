@@ -25,6 +25,7 @@ pytestmark = [
     pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs Linux on x86-64"),
 ]
 LIBRARY = f"_cpu_kernels{sysconfig.get_config_var('EXT_SUFFIX')}"
+SETS = ("baseline", "avx2", "avx512", "avx2_vnni", "avx512_vnni", "amx")  # as in csrc/cpu/kernels.h
 EMULATION = Path(__file__).with_name("avx512_emulation")
 SANITIZERS = ["-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 # These put every temporary vector in memory, and the build would take four times as long.
@@ -78,8 +79,8 @@ def require_emulation():
 
 
 def emulating_avx512(step):
-    if ".avx512." in step.output.name:
-        command = [word for word in at_level(1, step.command) if not str(word).startswith("-mavx512")]
+    if re.search(r"\.(avx512|amx)", step.output.name):
+        command = [word for word in at_level(1, step.command) if not str(word).startswith(("-mavx512", "-mamx"))]
         return [*command, f"-isystem{EMULATION}", "-Wno-psabi"]
     source = CHECKOUT / "csrc/cpu/cpu_features.cpp"
     return [EMULATION / source.name if word == source else word for word in at_level(0, step.command)]
@@ -165,7 +166,7 @@ def assert_only_own_functions(wide):
         lines = output_of("nm", "--demangle", "--defined-only", "--extern-only", path).splitlines()
         functions = [line for line in lines if line.split()[1] in "TW" and "__clang_call_terminate" not in line]
         assert functions
-        own = f"Kernels<(charas::InstructionSet){1 if '.avx2.' in path.name else 2}>::"
+        own = f"Kernels<(charas::InstructionSet){SETS.index(path.name.split('.')[1])}>::"
         assert [function for function in functions if own not in function] == []
 
 

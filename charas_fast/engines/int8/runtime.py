@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from charas_fast.engines.int8.form import Int8Form, product_file
 from charas_fast.extensions import choose_instruction_set, for_floats, load_extension
-from charas_fast.text.arrays import Floats, Groups, Indices
+from charas_fast.text.arrays import Floats
 
-_SLOPE, _EPS = 0.01, 1e-5  # the defaults of char_graph and slice_attention, which the head uses
 _PRODUCTS = ("attention", "merge", "widen", "narrow")  # of each layer of the encoder
 
-Dense = Callable[[Floats], Floats]  # A Linear layer. Each row is quantised on its own range, so its batch has no effect.
+Dense = Callable[
+    [Floats], Floats
+]  # A Linear layer. Each row is quantised on its own range, so its batch has no effect.
 
 
 class Runtime:
@@ -24,11 +25,11 @@ class Runtime:
         extension: Any = load_extension("_int8_kernels")
         self.instruction_set = choose_instruction_set(extension, has_integers=True)
         self.kernels = getattr(extension, self.instruction_set)
-        self._as_matrix = extension.as_matrix
-        self._ops = getattr(load_extension("_cpu_kernels"), for_floats(self.instruction_set))
         self.arrays, self._form = form.arrays(), form
         names = [name.removesuffix(".terms") for name in sorted(self.arrays) if name.endswith(".terms")]
-        self.dense: dict[str, Dense] = dict(zip(names, self.kernels.dense_layers([*map(self._parts, names)]), strict=True))
+        self.dense: dict[str, Dense] = dict(
+            zip(names, self.kernels.dense_layers([*map(self._parts, names)]), strict=True)
+        )
 
     def encoder(self, heads: int, eps: float, positions_skip: int | None) -> Callable[..., Floats]:
         """The whole of a BERT-like encoder, as one call: see `encode` in csrc/int8/kernels.h."""
@@ -38,37 +39,35 @@ class Runtime:
         affines = [arrays["embedding_norm"], *norms.reshape(-1, *norms.shape[2:])]
         return self.kernels.encoder(*tables, affines, layers, heads, eps, positions_skip)
 
+    def modules(self, settings: dict[str, Any]) -> Callable[..., Floats]:
+        """The head's three modules and their fusion, as one call: see `fuse` there."""
+        arrays, parts = self.arrays, dict[str, Any](first=self.dense["head.first"])
+        if "sam.gates" in arrays:
+            parts |= {"gates": arrays["sam.gates"], "slices": settings["slices"]}
+        if layers := settings["birm_layers"]:
+            parts["projections"] = [self.dense[f"head.birm.{at}"] for at in range(1, layers)]
+            parts |= {"recurrences": arrays["birm.u"], "norms": [*arrays["birm.norms"]]}
+        if layers := settings["graph_layers"]:
+            edges, common = arrays["graph.edges"], arrays["spellings"]
+            parts["graph"] = [self.dense[f"head.graph.{at}"] for at in range(1, layers)]
+            parts |= {"nodes": arrays["graph.nodes"], "edges": edges.reshape(-1, edges.shape[-1])}
+            parts |= {"common": common[:, None].view(np.uint8), "is_gated": settings["is_gated"]}
+            parts["common_vectors"] = arrays["spelling_vectors"].view(np.uint16)
+        ops = getattr(load_extension("_cpu_kernels"), for_floats(self.instruction_set)).forwards
+        return self.kernels.head(ops, settings["size"], parts)
+
     def as_floats(self, name: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The weight `[inputs, outputs]` and the bias that a dense layer's integers stand for."""
-        (factors, shifts), (scales, _, bias) = self.arrays[f"{name}.intake"].astype(np.float64), self.arrays[f"{name}.terms"]
+        (factors, shifts), (scales, _, bias) = (
+            self.arrays[f"{name}.intake"].astype(np.float64),
+            self.arrays[f"{name}.terms"],
+        )
         evened = self._form.weights(name, len(factors), len(scales)) * scales.astype(np.float64)
         return factors[:, None] * evened, bias + np.einsum("i,io->o", shifts, evened)
 
-    def mix(self, rows: Floats, groups: Groups, weights: Floats | None = None) -> Floats:
-        """Each group's weighted sum of rows; without weights their mean, or zero for an empty one."""
-        return self.kernels.mix(rows, *groups, None if weights is None else weights[None])
-
-    def bi_indrnn(self, x: Floats, u: Floats, offsets: Indices) -> Floats:
-        return self._run(self._ops.bi_indrnn_forward, x, u, offsets)
-
-    def char_graph(self, x: Floats, edges: Floats, offsets: Indices) -> Floats:
-        return self._run(self._ops.char_graph_forward, x, edges, offsets, _SLOPE)
-
-    def slice_attention(self, x: Floats, gates: Floats, offsets: Indices, slices: int) -> Floats:
-        return self._run(self._ops.slice_attention_forward, x, gates, offsets, slices, _EPS, widening=2)
-
-    def _run(
-        self, kernel: Any, x: Floats, weights: Floats, offsets: Indices, *settings: float, widening: int = 1
-    ) -> Floats:
-        y = np.empty((len(x), widening * x.shape[1]), np.float32)
-        if len(x):  # A batch may have no words.
-            kernel(1, *map(self._as_matrix, (x, weights, offsets, y)), *settings)
-        return y
-
     def _parts(self, name: str) -> tuple[Any, Floats, Floats]:
         intake, terms = self.arrays[f"{name}.intake"], self.arrays[f"{name}.terms"]
-        import os
-        if self.instruction_set == "baseline" or os.environ.get("LIB"):
+        if self.instruction_set == "baseline":
             return library_product(self._form.folder / product_file(name)), intake, terms
         return self._form.weights(name, intake.shape[1], terms.shape[1]), intake, terms
 

@@ -1,1 +1,0 @@
-"""Other ABSA toolkits, each timed by a standalone script in an environment of its own."""
