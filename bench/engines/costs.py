@@ -35,7 +35,7 @@ print(time.perf_counter() - started)
 
 
 def reading(model: str) -> Row:
-    """`find` on whole reviews, with each instruction set on one thread, and with the fastest on two. They take turns."""
+    """`find` on whole reviews, by turns: each instruction set on one thread, and the fastest on two."""
     texts, sets = _reviews(), instruction_sets_of(load_extension("_int8_kernels"))  # type: ignore[arg-type]
 
     def once(name: str, threads: int) -> float:

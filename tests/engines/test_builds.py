@@ -1,4 +1,4 @@
-"""The int8 engine's and the text's C++ under sanitizers, with AVX-512 and AMX emulated so that any x86 CPU checks it."""
+"""The int8 engine's and the text's C++ under sanitizers, with AVX-512 and AMX emulated for any x86 CPU."""
 
 import re
 import shutil
