@@ -19,6 +19,7 @@ class _Feature:
     macro: str
     gnu: tuple[str, ...]
     msvc: tuple[str, ...]
+    instruction: str = ""  # one that the assembler must know, which may be older than the compiler
 
 
 _OPENMP = _Feature("_OPENMP", ("-fopenmp",), ("/openmp",))
@@ -26,13 +27,17 @@ _AVX2 = _Feature("__AVX2__", ("-mavx2", "-mfma", "-mf16c"), ("/arch:AVX2",))
 _AVX512 = _Feature(
     "__AVX512BW__", (*_AVX2.gnu, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"), ("/arch:AVX512",)
 )
+_AVX2_VNNI = _Feature("__AVXVNNI__", (*_AVX2.gnu, "-mavxvnni"), (), "{vex} vpdpbusd %ymm0, %ymm0, %ymm0")
+_AVX512_VNNI = _Feature("__AVX512VNNI__", (*_AVX512.gnu, "-mavx512vnni"), (), "vpdpbusd %zmm0, %zmm0, %zmm0")
+# GCC and Clang spell AMX's own macros differently.
+_AMX = _Feature("__AVX512BW__", (*_AVX512.gnu, "-mamx-tile", "-mamx-int8", "-mamx-bf16"), (), "tilerelease")
 # What each instruction set needs of the compiler, and the CHARAS_COMPILE_ macros that its sources see.
 _SETS = {
     "avx2": (_AVX2, ("AVX2",)),
     "avx512": (_AVX512, ("AVX512",)),
-    "avx2_vnni": (_Feature("__AVXVNNI__", (*_AVX2.gnu, "-mavxvnni"), ()), ("AVX2", "VNNI")),
-    "avx512_vnni": (_Feature("__AVX512VNNI__", (*_AVX512.gnu, "-mavx512vnni"), ()), ("AVX512", "VNNI")),
-    "amx": (_Feature("__AVX512BW__", (*_AVX512.gnu, "-mamx-tile", "-mamx-int8", "-mamx-bf16"), ()), ("AVX512", "AMX")),
+    "avx2_vnni": (_AVX2_VNNI, ("AVX2", "VNNI")),
+    "avx512_vnni": (_AVX512_VNNI, ("AVX512", "VNNI")),
+    "amx": (_AMX, ("AVX512", "AMX")),
 }
 
 
@@ -67,7 +72,8 @@ class Compiler:
         flags = list(feature.msvc if self.msvc else feature.gnu)
         with tempfile.TemporaryDirectory() as folder:
             source, compiled, library = (Path(folder, f"probe.{suffix}") for suffix in ("cpp", "obj", "dll"))
-            source.write_text(f"#ifndef {feature.macro}\n#error\n#endif\n", encoding="utf-8")
+            assembly = f'__asm__("{feature.instruction}");\n' if feature.instruction else ""
+            source.write_text(f"#ifndef {feature.macro}\n#error\n#endif\n{assembly}", encoding="utf-8")
             for step in (self.compile(source, compiled, flags), self.link([compiled], library, flags)):
                 if subprocess.run(step.command, cwd=folder, capture_output=True).returncode:
                     return []

@@ -1,4 +1,4 @@
-// One head of self-attention, in 16 bits. A segment attends within itself: no padding, and no mask.
+// One head of self-attention, in 16 bits. A segment attends within itself: no row is padding.
 //
 // The head's queries, keys and values come straight from their product, so only one head's are ever stored. A segment's
 // keys and values are laid out as panels. Then a tile of queries goes from its scores to its output.
@@ -22,7 +22,8 @@ class Attention {
         values_(channels_ / kPanel, places_ / 2 * kPanel),
         scores_(kTileRows, max(places_, kPanel) + 16),  // The odd cache line keeps the rows out of each other's sets.
         shares_(kTileRows, places_ / 2 + 16),
-        floats_(2, places_) {
+        powers_(1, places_),
+        is_key_(1, places_) {
     for (int64_t row = 0; row < kTileRows; ++row)
       std::memset(queries_[row], 0, 2 * channels_), std::memset(shares_[row], 0, 2 * places_);
   }
@@ -46,11 +47,12 @@ class Attention {
   }
 
  private:
+  // A row's shares add up to kLevels, and rounding at most doubles each, so a sum of values fits in 31 bits.
   static constexpr float kLevels = Halves::are_integers ? 32000 : 1;
   const int64_t rows_, size_, channels_, places_;
   const Scratch<float> projected_;
   const Scratch<int32_t> queries_, keys_, values_, scores_, shares_;
-  const Scratch<float> floats_;
+  const Scratch<float> powers_, is_key_;  // The second is 1 or 0, and is set for a segment's last panel alone.
 
   static int64_t whole_panels(int64_t count) { return ceil_div(count, kPanel) * kPanel; }
 
@@ -81,7 +83,7 @@ class Attention {
     const float value_scale = scale_of(values, count, kLevels);
     lay_out_keys(keys, count, key_scale);
     lay_out_values(values, count, value_scale);
-    for (int64_t i = max(places - kPanel, 0); i < places; ++i) floats_[1][i] = i < count;
+    for (int64_t i = max(places - kPanel, 0); i < places; ++i) is_key_[0][i] = i < count;
 
     const Rows<int32_t> paired = queries_.from(0), scores = scores_.from(0), shares = shares_.from(0);
     for (int64_t first = 0; first < count; first += kTileRows) {
@@ -138,8 +140,8 @@ class Attention {
   // fp32 has room for the powers of nearly all scores, so the largest is found and taken off only if it has not.
   CHARAS_INLINE void softmax(const int32_t* scores, float unit, int64_t count, int32_t* shares) const {
     const int64_t last = whole_panels(count) - kPanel;
-    float* const powers = floats_[0];
-    const float* const is_key = floats_[1];  // in the last panel
+    float* const powers = powers_[0];
+    const float* const is_key = is_key_[0];
     const auto score = [=](int64_t c) {
       return Halves::are_integers ? Halves::load_sums(scores + c) * unit : Halves::load_sums(scores + c);
     };

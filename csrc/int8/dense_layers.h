@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "views.h"
@@ -39,8 +40,9 @@ std::shared_ptr<char> zeroed_memory(size_t bytes) {
 void multiply_in_python(void* library, View<const uint8_t> bytes, View<int32_t> sums) {
   const py::gil_scoped_acquire held;
   const py::handle multiply(static_cast<PyObject*>(library));
-  const py::object made =
-      multiply(py::array_t<uint8_t>({bytes.rows, bytes.columns}, {bytes.stride, int64_t(1)}, bytes.data, multiply));
+  // A copy, since a traceback can keep the array for longer than the bytes last.
+  const py::array_t<uint8_t> rows({bytes.rows, bytes.columns}, {bytes.stride, int64_t(1)}, bytes.data);
+  const py::object made = multiply(rows);
   const auto found = view<int32_t>("the library's product", made, sums.rows, sums.columns);
   const py::gil_scoped_release released;
   for (int64_t row = 0; row < sums.rows; ++row) {
@@ -90,7 +92,7 @@ std::vector<OwnedDense> make_dense_layers(const std::vector<DenseParts>& parts, 
       lay_out_panels(view<int8_t>("weights", weights, dense.inputs, dense.outputs), panel, panels);
       dense.panels = panels;
     }
-    layers.push_back({dense, apply, memory, dense.panels ? py::none() : weights});
+    layers.push_back({dense, apply, memory, dense.panels ? py::object() : weights});
   }
   return layers;
 }

@@ -50,14 +50,14 @@ class Pass {
     for (int64_t at = 0; at < pieces.segments.count; ++at)
       longest = max(longest, pieces.segments.offsets[at + 1] - pieces.segments.offsets[at]);
     for (int number = 0; number < threads; ++number)
-      rooms_.each[number] = new Room(rows_, longest, width_ / encoder.heads, block_, encoder.layers[0].widen);
+      rooms_[number].make(rows_, longest, width_ / encoder.heads, block_, encoder.layers[0].widen);
   }
 
   int8::In states() const { return {state_[0], rows_, width_, state_.from(0).stride}; }
 
   void run(Member& member) const {
     [[maybe_unused]] const TileRegisters registers;
-    const Room& room = *rooms_.each[member.number];
+    const Room& room = *rooms_[member.number];
     const int64_t blocks = ceil_div(rows_, block_);
     share(member, rows_, member.team_size, [&](Span rows) { embed(rows, room); });
     for (int64_t at = 0; at < encoder_.depth; ++at) {
@@ -67,7 +67,7 @@ class Pass {
       });
       const auto rows_of = [&](int64_t block) { return Span{block * block_, min((block + 1) * block_, rows_)}; };
       if (blocks < 2 * member.team_size)  // too few to go round, so the team shares each one's columns
-        for (int64_t block = 0; block < blocks; ++block) feed_forward(at, rows_of(block), member, *rooms_.each[0]);
+        for (int64_t block = 0; block < blocks; ++block) feed_forward(at, rows_of(block), member, *rooms_[0]);
       else
         share(member, blocks, blocks, [&](Span block) {
           Member alone{member.number, 1, nullptr, 0, 0};
@@ -82,12 +82,7 @@ class Pass {
   const int64_t rows_, width_, block_;
   const Scratch<float> state_, attended_;
   const QuantisedRoom input_;  // of whichever layer of the encoder's width comes next
-  struct Rooms {
-    const Room* each[kMostThreads] = {};
-    ~Rooms() {
-      for (const Room* room : each) delete room;
-    }
-  } rooms_;
+  Owned<Room> rooms_[kMostThreads];
 
   // Weights that come from further away must serve more rows, and so must a call of the library.
   static int64_t block_rows(const int8::Layer& layer, int64_t rows) {
@@ -117,11 +112,12 @@ class Pass {
     }
   }
 
+  // All who share the block must be given the same room.
   void feed_forward(int64_t at, Span block, Member& member, const Room& room) const {
     const int8::Layer& layer = encoder_.layers[at];
     const int64_t count = length(block), parts = member.team_size;
     const Rows<float> state = state_.from(block.begin), wide = room.wide.from(0);
-    float* const scratch = rooms_.each[member.number]->row[0];
+    float* const scratch = (*rooms_[member.number]).row[0];
     const auto multiply = [&](const Dense& dense, Quantised x, auto finish) {
       const Product product(dense, x, count);
       share(member, product.panels(), parts, [&](Span panels) { product.for_each(panels, finish); });

@@ -131,13 +131,15 @@ void int8::Kernels<set>::fuse(const Head& head, In words, const Passages& passag
   if (recurs) recur(head, columns_of(projected, head.first.outputs - size, size), passages, recurrent);
   if (spells) look_up(head, passages, characters);
 
-  // A module that is switched off counts as 1, and two that are as 0.
-  const Table off(2, size);
-  fill(off[0], {0, size}, 1.f), fill(off[1], {0, size}, float(spells));
+  // A module that is switched off counts as 1 in its product. If both factors are off, the product is 0.
+  const Table absent(2, size);
+  float *const no_gate = absent[0], *const no_module = absent[1];
+  fill(no_gate, {0, size}, 1.f), fill(no_module, {0, size}, float(spells));
   for (int64_t word = 0; word < words.rows; ++word) {
-    const float *const gate = spells ? characters[passages.word_spellings[word]] : off[0], *const hidden =
-                                                                                               projected[word];
-    const float *const first = attends ? attended[word] : off[1], *const second = recurs ? recurrent[word] : off[1];
+    const float* const gate = spells ? characters[passages.word_spellings[word]] : no_gate;
+    const float* const first = attends ? attended[word] : no_module;
+    const float* const second = recurs ? recurrent[word] : no_module;
+    const float* const hidden = projected[word];
     float* const to = row_of(y, word);
     for_each_block<float, 2>({0, size}, [=](int64_t c, auto lanes) {
       const auto gates = load(gate + c, lanes);

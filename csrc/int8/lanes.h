@@ -74,7 +74,8 @@ CHARAS_INLINE void store_bytes(uint8_t* to, const Block<float, 4>& values) {
 
 #endif
 
-// Unsigned bytes by signed ones. Without VNNI two products are first added in 16 bits: see `_pair_bound`.
+// Unsigned bytes by signed ones. Without VNNI two products are first added in 16 bits: see `_pair_bound` in
+// engines/int8/quantising.py.
 struct Bytes {
 #ifdef CHARAS_X86
   static CHARAS_INLINE Lanes dot(Lanes sums, Lanes a, Lanes b) {

@@ -9,12 +9,30 @@ namespace {
 constexpr Whole<float, 2> kPanelLanes;
 using PanelRow = Block<float, 2>;
 
+// In place of std::unique_ptr, which these sources may not use.
+template <class T>
+class Owned {
+ public:
+  Owned() = default;
+  Owned(const Owned&) = delete;
+  ~Owned() { delete own_; }
+
+  template <class... Arguments>
+  const T& make(const Arguments&... arguments) {  // at most once
+    return *(own_ = new T(arguments...));
+  }
+  const T& operator*() const { return *own_; }
+
+ private:
+  const T* own_ = nullptr;
+};
+
+// If the layer has panels, making one neither reads x nor allocates, so every thread of a team may.
 class Product {
  public:
-  Product(const int8::Dense& layer, Quantised x, int64_t rows)
-      : layer_(layer), x_(x), rows_(rows), library_sums_(layer.panels ? 0 : rows, int8::padded(layer.outputs)) {
+  Product(const int8::Dense& layer, Quantised x, int64_t rows) : layer_(layer), x_(x), rows_(rows) {
     if (layer.panels) return;
-    const Rows<int32_t> sums = library_sums_.from(0);
+    const Rows<int32_t> sums = library_sums_.make(rows, int8::padded(layer.outputs)).from(0);
     layer.multiply(layer.library, {reinterpret_cast<uint8_t*>(x.lanes[0]), rows, layer.inputs, 4 * x.lanes.stride},
                    {sums.data, rows, layer.outputs, sums.stride});
   }
@@ -36,14 +54,14 @@ class Product {
 #endif
     for (int64_t row = 0; row < rows_; ++row)
       for (int64_t column = panels.begin * kPanel; column < panels.end * kPanel; column += kPanel)
-        hand_on(library_sums_[row] + column, row, column);
+        hand_on((*library_sums_)[row] + column, row, column);
   }
 
  private:
   const int8::Dense& layer_;
   const Quantised x_;
   const int64_t rows_;
-  const Scratch<int32_t> library_sums_;
+  Owned<Scratch<int32_t>> library_sums_;
 
 #ifdef CHARAS_X86
   // Each tile is handed on while the next is multiplied.

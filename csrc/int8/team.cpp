@@ -2,7 +2,7 @@
 #include "team.h"
 
 #include <atomic>
-#include <system_error>
+#include <exception>
 #include <thread>
 #include <vector>
 
@@ -38,7 +38,7 @@ void run_team(int threads, void (*program)(const void*, Member&), const void* co
   helpers.reserve(threads - 1);
   try {
     for (int number = 1; number < threads; ++number) helpers.emplace_back(join, number);
-  } catch (const std::system_error&) {  // Those that did start take its tasks.
+  } catch (const std::exception&) {  // No thread or memory is to be had. Those that did start take all the tasks.
   }
   join(0);
   for (std::thread& helper : helpers) helper.join();

@@ -4,6 +4,9 @@
 // written in whole groups, so both must have room up to a multiple of kTileRows.
 #pragma once
 
+#include <type_traits>
+#include <utility>
+
 #include "lanes.h"
 
 namespace charas {
@@ -70,9 +73,10 @@ CHARAS_INLINE void multiply_tile(Rows<const int32_t> a, int64_t rows, const int3
 
 struct TileRegisters {};
 
+// Returns how many rows it took.
 template <class Kind, int... row>
-CHARAS_INLINE void multiply_in_registers(Rows<const int32_t> a, const int32_t* panel, int64_t depth, Rows<int32_t> sums,
-                                         std::integer_sequence<int, row...>) {
+CHARAS_INLINE int multiply_in_registers(Rows<const int32_t> a, const int32_t* panel, int64_t depth, Rows<int32_t> sums,
+                                        std::integer_sequence<int, row...>) {
   Lanes left[] = {(void(row), spread(0))...}, right[] = {(void(row), spread(0))...};
   for (int64_t k = 0; k < depth; ++k) {
     const Lanes first = load_lanes(panel + k * kPanel), second = load_lanes(panel + k * kPanel + V::size);
@@ -82,6 +86,7 @@ CHARAS_INLINE void multiply_in_registers(Rows<const int32_t> a, const int32_t* p
      ...);
   }
   ((store_lanes(sums[row], left[row]), store_lanes(sums[row] + V::size, right[row])), ...);
+  return sizeof...(row);
 }
 
 template <class Kind, class Meanwhile>
@@ -89,8 +94,7 @@ void multiply_tile(Rows<const int32_t> a, int64_t rows, const int32_t* panel, in
                    Meanwhile) {
   int64_t row = 0;
   const auto take = [&](auto group) {
-    multiply_in_registers<Kind>(a.from(row), panel, depth, sums.from(row), group);
-    row += group.size();
+    row += multiply_in_registers<Kind>(a.from(row), panel, depth, sums.from(row), group);
   };
   // As many rows as there are registers for. VNNI needs ten sums or more to hide its latency.
   if constexpr (V::size == 16) {

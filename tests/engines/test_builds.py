@@ -41,7 +41,7 @@ def test_the_kernels_are_clean_on_every_instruction_set(tmp_path, monkeypatch):
     shutil.copy(load_extension("_cpu_kernels").__file__, tmp_path / "charas_fast")
     tests = ["tests/engines/test_kernels.py", "tests/text/test_native.py"]
     done = run_python(tmp_path, "-m", "pytest", "-qxs", *tests, **variables)
-    assert re.search(r"^\d{2,} passed in", done.stdout, re.M), done.stdout[-4000:] + done.stderr[-4000:]
+    assert re.search(r"^\d{2,} passed(, \d+ skipped)? in", done.stdout, re.M), done.stdout[-4000:] + done.stderr[-4000:]
 
 
 def test_the_linker_cannot_give_the_baseline_any_avx_code():

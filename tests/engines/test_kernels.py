@@ -97,13 +97,13 @@ def some_ids(count):
     return np.random.default_rng(1).integers(50, size=count)
 
 
-def assert_encodes(kernels, model, offsets, within):
+def assert_encodes(kernels, model, offsets):
+    """Rounding costs a row up to 1.7%, and 0.9% on average. Scores that are 5% too large fail."""
     ids = some_ids(offsets[-1])
-    found = model.native(kernels)(ids, offsets)
-    for start, end in pairwise(offsets):
-        if end > start:
-            exact = model.exact(ids[start:end])
-            assert (np.linalg.norm(found[start:end] - exact, axis=1) < within * np.linalg.norm(exact, axis=1)).all()
+    exact = np.concatenate([model.exact(ids[start:end]) for start, end in pairwise(offsets) if end > start])
+    errors = np.linalg.norm(model.native(kernels)(ids, offsets) - exact, axis=1) / np.linalg.norm(exact, axis=1)
+    assert errors.max() < 0.02
+    assert errors.mean() < 0.01
 
 
 def gelu(x):
@@ -149,7 +149,7 @@ def test_a_value_that_is_not_finite_spoils_its_own_row_alone(kernels, normal, od
 @pytest.mark.parametrize(("heads", "size", "skipped"), [(3, 5, None), (2, 32, 1), (2, 44, None), (1, 64, None)])
 def test_the_encoder(kernels, normal, heads, size, skipped):
     offsets = np.cumsum([0, 1, 0, 3, 8, 16, 17, 32, 33, 70, 130, 2])
-    assert_encodes(kernels, Bert(normal, heads, size, 2, skipped), offsets, within=0.07)
+    assert_encodes(kernels, Bert(normal, heads, size, 2, skipped), offsets)
 
 
 @pytest.mark.parametrize("score", [-400, -100, 110, 400])
@@ -158,7 +158,7 @@ def test_scores_past_the_range_of_fp32_are_shifted(kernels, normal, score):
     model = Bert(normal, 1, 32)
     for _, _, terms in model.parts[::4]:
         terms[:, 0], terms[:, 32] = (0, 0, score / 16), (0, 0, 16)
-    assert_encodes(kernels, model, [0, 5, 45], within=0.04)
+    assert_encodes(kernels, model, [0, 5, 45])
 
 
 @pytest.mark.parametrize("lengths", [[3], [40], [130, 1, 20, 70]])
@@ -176,6 +176,19 @@ def test_a_fault_of_the_library_reaches_the_caller(kernels, normal):
     for multiply, error in [(lambda _: 1 / 0, ZeroDivisionError), (lambda rows: rows.astype(np.int32), ValueError)]:
         with pytest.raises(error):
             kernels.dense_layers([(multiply, intake, terms)])[0](normal(2, 6))
+
+
+def test_the_library_may_keep_the_bytes_that_it_is_given(kernels, normal):
+    (weights, intake, terms), kept = parts_of(normal, 6, 4), []
+
+    def multiply(rows):
+        kept.append((rows, rows.copy()))
+        return rows @ weights.astype(np.int32)
+
+    (dense,) = kernels.dense_layers([(multiply, intake, terms)])
+    for _ in range(20):
+        dense(normal(2, 6))
+    assert_array_equal(*zip(*kept, strict=True))
 
 
 @each_width

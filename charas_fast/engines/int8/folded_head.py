@@ -4,7 +4,6 @@ The prior's second layer and the means over words are both linear, so the layer 
 have it multiplied in.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,8 @@ class Head:
         self._size, self.reads_aspect_alone = settings["size"], settings["reads_aspect_alone"]
         self._modules, self._prior = runtime.modules(settings), runtime.dense["head.prior"]
         self._finder = runtime.dense.get("head.finder")
+        if self.reads_aspect_alone:  # Now, since the model's folder may be replaced or removed once it is loaded.
+            self._word_readout = self._fold_readout()
 
     def fuse(self, words: Floats, texts: PackedTexts) -> Floats:
         """Each word's fused vector (Eq. 10), with the prior's hidden layer in the prior's place: `[words, 1800]`."""
@@ -68,8 +69,7 @@ class Head:
         )
         return self._runtime.dense["head.topics"](np.concatenate([words, embedded], axis=1))
 
-    @cached_property
-    def _word_readout(self) -> tuple[Floats, Floats]:
+    def _fold_readout(self) -> tuple[Floats, Floats]:
         """The readout's part for `v`, with the prior's second layer multiplied in."""
         on_modules, on_prior = np.split(
             self._arrays["readout.weight"][:, 3 * self._size : 6 * self._size], [2 * self._size], 1

@@ -13,9 +13,8 @@ from charas_fast.text.arrays import Floats
 
 _PRODUCTS = ("attention", "merge", "widen", "narrow")  # of each layer of the encoder
 
-Dense = Callable[
-    [Floats], Floats
-]  # A Linear layer. Each row is quantised on its own range, so its batch has no effect.
+# A Linear layer. Each row is quantised on its own range, so its batch has no effect.
+Dense = Callable[[Floats], Floats]
 
 
 class Runtime:
@@ -57,7 +56,7 @@ class Runtime:
         return self.kernels.head(ops, settings["size"], parts)
 
     def as_floats(self, name: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The weight `[inputs, outputs]` and the bias that a dense layer's integers stand for."""
+        """The weight `[inputs, outputs]` and the bias that a dense layer's integers stand for. It opens a file."""
         (factors, shifts), (scales, _, bias) = (
             self.arrays[f"{name}.intake"].astype(np.float64),
             self.arrays[f"{name}.terms"],
