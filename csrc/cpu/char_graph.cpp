@@ -60,9 +60,20 @@ class Graph {
   const Scratch<Real> scales_;
 };
 
+template <int64_t n>
+struct Fixed {
+  CHARAS_INLINE constexpr operator int64_t() const { return n; }
+};
+
+// Calls `visit(count)`. A window of 1 gives these counts, and as constants they unroll the loops over neighbours.
+template <class Visit>
+CHARAS_INLINE void with_count(int64_t count, Visit visit) {
+  count == 3 ? visit(Fixed<3>{}) : count == 2 ? visit(Fixed<2>{}) : visit(count);
+}
+
 // y = leaky_relu(Σ weights[j] * x[j]) over `count` neighbours.
-template <class T, class Real>
-void row_forward(Rows<const T> x, const Real* weights, int64_t count, int64_t channels, Real slope, Rows<T> y) {
+template <class T, class Real, class Count>
+void row_forward(Rows<const T> x, const Real* weights, Count count, int64_t channels, Real slope, Rows<T> y) {
   for_each_block<Real, kVectors>({0, channels}, [=](int64_t c, auto lanes) {
     x.prefetch(count - 1 + kAhead, c, lanes);
     y.prefetch(kAhead, c, lanes);
@@ -74,8 +85,8 @@ void row_forward(Rows<const T> x, const Real* weights, int64_t count, int64_t ch
 
 // With g[j] = grad_y[j] * (y[j] > 0 ? 1 : slope):  grad_x = Σ weights[j] * g[j],  dots[j] = g[j] · x.
 // `partial` holds each dot product's lanes until the row ends.
-template <class T, class Real>
-void row_backward(Rows<const T> grad_y, Rows<const T> y, Rows<const T> x, const Real* weights, int64_t count,
+template <class T, class Real, class Count>
+void row_backward(Rows<const T> grad_y, Rows<const T> y, Rows<const T> x, const Real* weights, Count count,
                   int64_t channels, Real slope, Rows<T> grad_x, Vec<Real>* partial, Real* dots) {
   for (int64_t j = 0; j < count; ++j) partial[j] = Real(0);
   for_each_block<Real, kVectors>({0, channels}, [=](int64_t c, auto lanes) {
@@ -143,8 +154,9 @@ void Kernels<set>::char_graph_forward(int threads, Matrix x, Matrix edges, Matri
     const Team team(threads, x.rows * x.columns * (graph.window + 1));
     map_if_fresh<T>(team, y);
     for_each_weighted_row(graph, team, [&](int, int64_t i, Span near, const Real* weights) {
-      row_forward(Rows<const T>(x).from(near.begin), weights, length(near), x.columns, Real(slope),
-                  Rows<T>(y).from(i));
+      with_count(length(near), [&](auto count) {
+        row_forward(Rows<const T>(x).from(near.begin), weights, count, x.columns, Real(slope), Rows<T>(y).from(i));
+      });
     });
   });
 }
@@ -162,9 +174,11 @@ void Kernels<set>::char_graph_backward(int threads, Matrix grad_y, Matrix y, Mat
     const Scratch<Real> scratch(1, x.rows * graph.band);
     const Rows<Real> dots(scratch[0], graph.band);
     for_each_weighted_row(graph, team, [&](int share, int64_t i, Span near, const Real* weights) {
-      row_backward(Rows<const T>(grad_y).from(near.begin), Rows<const T>(y).from(near.begin),
-                   Rows<const T>(x).from(i), weights, length(near), x.columns, Real(slope), Rows<T>(grad_x).from(i),
-                   partial[share], dots[i] + graph.window + near.begin - i);
+      with_count(length(near), [&](auto count) {
+        row_backward(Rows<const T>(grad_y).from(near.begin), Rows<const T>(y).from(near.begin),
+                     Rows<const T>(x).from(i), weights, count, x.columns, Real(slope), Rows<T>(grad_x).from(i),
+                     partial[share], dots[i] + graph.window + near.begin - i);
+      });
     });
     edges_backward(graph, dots, grad_edges);
   });

@@ -15,6 +15,7 @@ constexpr int kVectors = 4;
 constexpr int kVectorsBackward = 2;  // more would not fit in registers
 constexpr int64_t kChunk = 48;       // rows whose moments are taken together
 constexpr int64_t kAhead = 2;        // rows to prefetch by
+constexpr int64_t kBand = 4;         // rows that the backward pass takes together, and prefetches by
 constexpr int64_t kCost = 2;         // an element's work, against the other ops'
 
 // A tile's rows of scratch, with one value a channel.
@@ -59,12 +60,6 @@ struct Tile {
   template <class Lanes>
   CHARAS_INLINE auto at(PerChannel name, int64_t c, Lanes lanes) const {
     return load(scratch[name] + c, lanes);
-  }
-
-  // σ(g2 * GN(x) + g3), given x - centre
-  template <class Lanes>
-  CHARAS_INLINE auto spatial_gate(const typename Lanes::Values& centred, int64_t c, Lanes lanes) const {
-    return sigmoid(multiply_add(centred, at(kGain, c, lanes), load(gates[3] + c, lanes)));
   }
 
   // Fetches the rows that follow the tile while the sigmoids keep the core busy.
@@ -125,6 +120,32 @@ void statistics(const Tile<T> tile, double eps) {
   });
 }
 
+// Calls `step(rows, channel, lanes)` over the tile, a band of rows at a time, so that a step keeps its channels' values
+// and sums in registers for several rows.
+template <class T, class Step>
+CHARAS_INLINE void for_each_patch(const Tile<T>& tile, Step step) {
+  for (int64_t first = tile.rows.begin; first < tile.rows.end; first += kBand) {
+    const Span rows{first, min(first + kBand, tile.rows.end)};
+    for_each_block<RealOf<T>, kVectorsBackward>(tile.channels, [=](int64_t c, auto lanes) { step(rows, c, lanes); });
+  }
+}
+
+// What some channels' outputs depend on, beside x.
+template <class Values>
+struct Gating {
+  Values gate, centre, gain, bias;
+
+  template <class T, class Lanes>
+  CHARAS_INLINE Gating(const Tile<T>& tile, int64_t c, Lanes lanes)
+      : gate(tile.at(kGate, c, lanes)),
+        centre(tile.at(kCentre, c, lanes)),
+        gain(tile.at(kGain, c, lanes)),
+        bias(load(tile.gates[3] + c, lanes)) {}
+
+  // σ(g2 * GN(x) + g3), given x - centre
+  CHARAS_INLINE Values spatial(const Values& centred) const { return sigmoid(multiply_add(centred, gain, bias)); }
+};
+
 template <class T, class Real = RealOf<T>>
 void tile_forward(const Tile<T> tile, Rows<T> y) {
   for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row)
@@ -134,7 +155,8 @@ void tile_forward(const Tile<T> tile, Rows<T> y) {
       y.prefetch(row + kAhead, tile.columns + c, lanes);
       const auto x = load(tile.x[row] + c, lanes);
       store(y[row] + c, x * tile.at(kGate, c, lanes), lanes);
-      store(y[row] + tile.columns + c, x * tile.spatial_gate(x - tile.at(kCentre, c, lanes), c, lanes), lanes);
+      const Gating<typename decltype(lanes)::Values> gating(tile, c, lanes);
+      store(y[row] + tile.columns + c, x * gating.spatial(x - gating.centre), lanes);
     });
 }
 
@@ -143,16 +165,16 @@ void tile_forward(const Tile<T> tile, Rows<T> y) {
 //          + shift + tilt * d                through the statistics, from the sums of a * x, z and z * d
 template <class Values>
 struct Direct {
-  Values ax, z, zd, grad_x;
+  Values a, x, d, z, grad_x;
 };
 
-template <class T, class Lanes>
-CHARAS_INLINE auto direct_part(const Tile<T>& tile, Rows<const T> grad_y, int64_t row, int64_t c, Lanes lanes) {
-  const auto x = load(tile.x[row] + c, lanes), d = x - tile.at(kCentre, c, lanes), s = tile.spatial_gate(d, c, lanes);
+template <class T, class Values, class Lanes>
+CHARAS_INLINE auto direct_part(const Tile<T>& tile, const Gating<Values>& gating, Rows<const T> grad_y, int64_t row,
+                               int64_t c, Lanes lanes) {
+  const auto x = load(tile.x[row] + c, lanes), d = x - gating.centre, s = gating.spatial(d);
   const auto a = load(grad_y[row] + c, lanes), bs = load(grad_y[row] + tile.columns + c, lanes) * s;
   const auto z = bs * (x * (1 - s));
-  const auto grad_x = multiply_add(tile.at(kGain, c, lanes), z, multiply_add(a, tile.at(kGate, c, lanes), bs));
-  return Direct<typename Lanes::Values>{a * x, z, z * d, grad_x};
+  return Direct<Values>{a, x, d, z, multiply_add(gating.gain, z, multiply_add(a, gating.gate, bs))};
 }
 
 // From the sums, fills kShift and kTilt and adds to grad_gates.
@@ -181,26 +203,35 @@ void tile_backward(const Tile<T> tile, Rows<const T> grad_y, Rows<T> grad_x, Row
   // The direct part waits in grad_x for the second pass, unless that would round it: then it is computed twice.
   constexpr bool kept = std::is_same_v<T, Real>;
   for (int sums = kSumAx; sums <= kSumZd; ++sums) fill(tile.scratch[sums], tile.channels, Real(0));
-  for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row)
-    for_each_block<Real, kVectorsBackward>(tile.channels, [=](int64_t c, auto lanes) {
+  for_each_patch(tile, [=](Span rows, int64_t c, auto lanes) {
+    const Gating<typename decltype(lanes)::Values> gating(tile, c, lanes);
+    auto ax = zeros(lanes), z = zeros(lanes), zd = zeros(lanes);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
       tile.prefetch_next(row, c, lanes);
-      grad_y.prefetch(row + kAhead, c, lanes);
-      grad_y.prefetch(row + kAhead, tile.columns + c, lanes);
-      grad_x.prefetch(row + kAhead, c, lanes);
-      const auto direct = direct_part(tile, grad_y, row, c, lanes);
-      add_to(tile[kSumAx] + c, direct.ax, lanes);
-      add_to(tile[kSumZ] + c, direct.z, lanes);
-      add_to(tile[kSumZd] + c, direct.zd, lanes);
+      grad_y.prefetch(row + kBand, c, lanes);
+      grad_y.prefetch(row + kBand, tile.columns + c, lanes);
+      grad_x.prefetch(row + kBand, c, lanes);
+      const auto direct = direct_part(tile, gating, grad_y, row, c, lanes);
+      ax = multiply_add(direct.a, direct.x, ax);
+      z = z + direct.z;
+      zd = multiply_add(direct.z, direct.d, zd);
       if constexpr (kept) store(grad_x[row] + c, direct.grad_x, lanes);
-    });
+    }
+    add_to(tile[kSumAx] + c, ax, lanes);
+    add_to(tile[kSumZ] + c, z, lanes);
+    add_to(tile[kSumZd] + c, zd, lanes);
+  });
   statistics_backward(tile, grad_gates);
-  for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row)
-    for_each_block<Real, kVectorsBackward>(tile.channels, [=](int64_t c, auto lanes) {
-      const auto d = load(tile.x[row] + c, lanes) - tile.at(kCentre, c, lanes);
-      const auto direct = kept ? load(grad_x[row] + c, lanes) : direct_part(tile, grad_y, row, c, lanes).grad_x;
-      const auto rest = multiply_add(tile.at(kTilt, c, lanes), d, tile.at(kShift, c, lanes));
-      store(grad_x[row] + c, direct + rest, lanes);
-    });
+  for_each_patch(tile, [=](Span rows, int64_t c, auto lanes) {
+    const Gating<typename decltype(lanes)::Values> gating(tile, c, lanes);
+    const auto tilt = tile.at(kTilt, c, lanes), shift = tile.at(kShift, c, lanes);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const auto d = load(tile.x[row] + c, lanes) - gating.centre;
+      const auto direct =
+          kept ? load(grad_x[row] + c, lanes) : direct_part(tile, gating, grad_y, row, c, lanes).grad_x;
+      store(grad_x[row] + c, direct + multiply_add(tilt, d, shift), lanes);
+    }
+  });
 }
 
 // Calls `visit(tile)` for each tile of one share, with its statistics filled in.
