@@ -1,6 +1,7 @@
 """The contenders for a whole job, from raw text to a training step or a label."""
 
 import random
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from bench.baselines.encoder_only import without_head
 from charas_fast import CharAsCBert, Example, Predictor
-from charas_fast.text import tags
+from charas_fast.text import sentences, tags
 from charas_fast.text.sampler import TextBatchSampler
 from charas_fast.text.spelling import spell
 
@@ -66,9 +67,10 @@ def forget_texts(model: CharAsCBert) -> None:
 
 
 def forget_words() -> None:
-    """Empty the caches that all models share."""
-    for cached in (spell, tags._guess, tags._plain_tag):
+    """Empty the caches of words and texts that all models share. The others belong to a processor or an engine."""
+    for cached in (spell, tags._guess, tags._plain_tag, tags._tag_passage, sentences._of_one):
         cached.cache_clear()
+    re.purge()  # An aspect that comes without offsets is found by a pattern of its own.
 
 
 def training_step(model: Any) -> Callable[[Any], None]:

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from sys import intern
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from charas_fast.errors import InputError
 
@@ -68,9 +68,13 @@ def load_tagger(name: str) -> Callable[[list[str]], list[str]]:
                 "the perceptron tagger's data is missing: run `python -m nltk.downloader "
                 "averaged_perceptron_tagger_eng`, or set NLTK_DATA to a folder that holds it"
             ) from None
-        tag = lru_cache(_KEPT_PASSAGES)(lambda words: [intern(tag) for _, tag in tagger.tag(words)])
-        return lambda words: tag(tuple(words))
+        return lambda words: _tag_passage(tagger, tuple(words))
     raise InputError(f"unknown tagger {name!r}; choose from {', '.join(TAGGERS)}")
+
+
+@lru_cache(_KEPT_PASSAGES)
+def _tag_passage(tagger: Any, words: tuple[str, ...]) -> list[str]:
+    return [intern(tag) for _, tag in tagger.tag(words)]
 
 
 def look_up(words: Sequence[str]) -> list[str]:
