@@ -71,6 +71,7 @@ setup(
             "data/sample/*",
             "ready/general/*",
             "text/*.txt",
+            "training/rehearsal.csv",
             "reporting/*.html",
             "reporting/page.js",
             "reporting/page.css",

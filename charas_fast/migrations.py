@@ -30,6 +30,8 @@ _FORMAT_1_RUN = _FORMAT_1_HEAD | {
     "language": None,
     "start_from": None,
     "start_share": 0.0,
+    "rehearsal": 0.0,  # These two are also new since format 2.
+    "rehearse_on": None,
 }
 _EXAMPLE_FIELDS = (6, 8)  # how many an Example had in formats 1 and 2
 

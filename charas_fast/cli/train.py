@@ -42,6 +42,16 @@ def train(
         float | None,
         typer.Option(help=f"That model's share in the saved weights; by default {QUICK['start_share']}."),
     ] = None,
+    rehearsal: Annotated[
+        float | None,
+        typer.Option(
+            help="Against forgetting: batches of that model's own answers to other texts, for each batch of DATA. "
+            f"By default {QUICK['rehearsal']:g}; 0 turns it off."
+        ),
+    ] = None,
+    rehearse_on: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Unlabelled texts to rehearse, in place of the shipped ones.")
+    ] = None,
     encoder: Annotated[
         str,
         typer.Option(help="A Hugging Face name or a folder. Of general or a saved model, only the encoder is used."),

@@ -43,6 +43,7 @@ _STALE_FINDER = 64  # a bit of the stamp's first number
 @dataclass
 class TaggedOutput(SequenceClassifierOutput):
     tag_logits: Tensor | None = None
+    fused: Tensor | None = None  # each word's vector, for a caller that gives no labels and has its own loss
 
 
 class CharAsCBert(PreTrainedModel):
@@ -126,7 +127,8 @@ class CharAsCBert(PreTrainedModel):
             output = SequenceClassifierOutput(None, self.classifier(words, layout), states, shares)
         else:
             fused = self.classifier.fuse(words, layout)
-            output = TaggedOutput(None, self.classifier.judge(fused, layout), tag_logits=self.classifier.tag(fused))
+            logits, tags = self.classifier.judge(fused, layout), self.classifier.tag(fused)
+            output = TaggedOutput(None, logits, tag_logits=tags, fused=fused if labels is None else None)
         if labels is not None:
             output = replace(output, loss=self._whole_loss(output, labels, layout, num_items_in_batch))
         return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()

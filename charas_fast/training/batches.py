@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class ProcessBatch(NamedTuple):
     label_ids: list[int]
     whole: int  # examples in the batch over all processes
     marks: BatchMarks | None  # if aspects are to be found
+    is_rehearsed: bool = False
 
 
 class _Lessons(NamedTuple):
@@ -148,6 +150,24 @@ class Batches:
         )
         shared = (opinions.rows[:, FIRST] == rows).all(1).nonzero()[0]
         return owners[shared], opinions.take(shared)
+
+
+class MixedBatches:
+    """In each epoch, all of the `own` batches, and evenly among them, `ratio` times as many of the `rehearsed`.
+
+    Those are drawn at random, and none comes twice in an epoch.
+    """
+
+    def __init__(self, own: Batches, rehearsed: Batches, ratio: float) -> None:
+        self._own, self._rehearsed, self._count = own, rehearsed, math.ceil(min(ratio * len(own), len(rehearsed)))
+
+    def __len__(self) -> int:
+        return len(self._own) + self._count
+
+    def parts(self, epoch: int, rank: int, processes: int) -> Iterator[ProcessBatch]:
+        own, rehearsed = (batches.parts(epoch, rank, processes) for batches in (self._own, self._rehearsed))
+        for before, after in pairwise(step * self._count // len(self) for step in range(len(self) + 1)):
+            yield next(rehearsed)._replace(is_rehearsed=True) if after > before else next(own)
 
 
 def _thinned(plans: Plans, most_pieces: float, random: Random) -> Plans:

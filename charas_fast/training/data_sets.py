@@ -89,10 +89,16 @@ def deal_out(
     return _parted(others, held)
 
 
-def apart_from(examples: Iterable[Example], others: Iterable[Example]) -> list[Example]:
+def apart_from(
+    examples: Iterable[Example], others: Iterable[Example], *, under_any_question: bool = False
+) -> list[Example]:
     """The examples whose text is not among the others'."""
-    taken = {_identity(*text_key(other)) for other in others}
-    return [example for example in examples if _identity(*text_key(example)) not in taken]
+
+    def identity(example: Example) -> str:
+        return _identity(example.text, None if under_any_question else example.question)
+
+    taken = set(map(identity, others))
+    return [example for example in examples if identity(example) not in taken]
 
 
 def _parted(examples: Sequence[Example], held: set[str]) -> tuple[list[Example], list[Example]]:

@@ -26,6 +26,7 @@ from charas_fast.topics.files import write_topics
 from charas_fast.training.corrected_topics import TOPICS_FILE, corrected_topics
 from charas_fast.training.data_sets import list_sources, named_sets, read_held_out, read_training
 from charas_fast.training.recipe import Recipe, choose_recipe
+from charas_fast.training.rehearsal import read_rehearsal
 from charas_fast.training.run_folder import RunFolder, RunRecord, kept_validation
 from charas_fast.training.starting_model import StartingModel
 
@@ -86,7 +87,8 @@ def train(
         out: the folder for the model.
         recipe: the settings to start from, "default", "fast", "best", "paper-head" or "paper".
         start_from: "general" or a saved model, to teach further. The new model keeps its labels and its form, the
-            defaults are those for a few corrections, and the last epoch is kept.
+            defaults are those for a few corrections, and the last epoch is kept. One that finds opinions also
+            rehearses its own answers to other texts, unless `rehearsal` is 0; `rehearse_on` names a file of them.
         valid: validation data, in any of those forms; by default, texts held out of `data`.
         test: data to score once, at the end; by default the test parts of the named sets in `data`.
         no_test: leave the named sets' test parts alone.
@@ -128,7 +130,7 @@ def train(
             del settings["encoder"]
         chosen = (start.recipe if start else choose_recipe)(recipe, settings, resumed)
         _check_encoder(chosen.encoder, folder.path)
-        known, predates = read_settings(start.name) if start else {}, earlier["predates"] if earlier else ()
+        predates = earlier["predates"] if earlier else ()
         options = ReadOptions(
             {**(columns or {}), **dict.fromkeys(["question", "request"] * ("questions" in predates), "")},
             label_map or {},
@@ -140,16 +142,17 @@ def train(
             layout=layout,
             encoding=encoding,
             question=question,
-            reads_headings=bool(known.get("reads_questions")),
+            reads_headings=start is not None and start.reads_questions,
         )
         examples = read_training(sources, options, are_corrections=start is not None)
         topics = corrected_topics(examples, start.name) if start else {}
         valid_examples = None if valids is None else read_held_out(valids, options)
         test_examples = read_held_out(tests, options)
+        rehearsed = read_rehearsal(chosen, start, options) if start and chosen.rehearsal else []
         tell_questions(example.question for example in examples)
         if valid_examples and not (options.reads_headings or any(example.question for example in examples)):
             valid_examples = list(without_questions(valid_examples, _PARTS["valid"]))
-        has_opinions = known.get("finds_opinions") if start else any(example.opinions for example in examples)
+        has_opinions = start.finds_opinions if start else any(example.opinions for example in examples)
         if (requests := sum(bool(example.request) for example in examples)) and not (
             chosen.find_aspects and has_opinions
         ):
@@ -163,7 +166,7 @@ def train(
         from charas_fast.training.preparation import prepare_data
         from charas_fast.training.process_state import restoring_process_state, sharing_cores
 
-        parts = examples, valid_examples, test_examples
+        parts = examples, valid_examples, test_examples, rehearsed
         prepared = prepare_data(
             chosen, *parts, skip=skip_bad_rows, start=start, tells_languages="languages" not in predates
         )

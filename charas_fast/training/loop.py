@@ -28,7 +28,8 @@ from charas_fast.text.arrays import NOWHERE, Ranges
 from charas_fast.text.links import Links
 from charas_fast.text.plans import Plans
 from charas_fast.text.prepare import PackedTexts
-from charas_fast.training.batches import Batches, ProcessBatch
+from charas_fast.training.anchor import Anchor
+from charas_fast.training.batches import Batches, MixedBatches, ProcessBatch
 from charas_fast.training.calibration import LabelledLogits
 from charas_fast.training.frozen import FrozenWords
 from charas_fast.training.optimiser import (
@@ -68,7 +69,10 @@ class Loop:
         optimiser = make_optimiser(model, recipe)
         self._schedule = make_schedule(optimiser, recipe, steps)
         wrapped, self._optimiser = accelerator.prepare(model, optimiser)
-        self.passes = Passes(model, wrapped, accelerator, frozen)
+        anchor = (
+            Anchor(model, recipe.start_from, accelerator.device) if recipe.start_from and recipe.rehearsal else None
+        )
+        self.passes = Passes(model, wrapped, accelerator, frozen, anchor)
         is_sparse = self.passes.replays is None and _suits_sparse_table(model, accelerator)
         self._table = SparseTable(model, self._optimiser) if is_sparse else None
         self._model, self._recipe, self._accelerator = model, recipe, accelerator
@@ -78,7 +82,7 @@ class Loop:
         self._losses: list[float] = []
         self._unread: list[Tensor] = []
 
-    def train_epoch(self, batches: Batches, epoch: int) -> Iterator[None]:
+    def train_epoch(self, batches: Batches | MixedBatches, epoch: int) -> Iterator[None]:
         """Take the steps of `epoch`, counted from 1, that have not been taken, and yield after each."""
         self._model.train()
         self._model.encoder.train(not self._recipe.freeze_encoder)
@@ -187,7 +191,7 @@ class Loop:
             self._optimiser.step()
         self._optimiser.zero_grad()
 
-    def _parts(self, batches: Batches, epoch: int) -> Iterator[ProcessBatch]:
+    def _parts(self, batches: Batches | MixedBatches, epoch: int) -> Iterator[ProcessBatch]:
         return batches.parts(epoch, self._accelerator.process_index, self._accelerator.num_processes)
 
     def _track(self, items: Iterable[Item], description: str, total: int) -> Iterator[Item]:

@@ -21,6 +21,7 @@ from charas_fast.models.replay import Replays, why_not_replayed
 from charas_fast.models.upload import Tensors, on_device
 from charas_fast.text.arrays import Groups, sizes_of
 from charas_fast.text.prepare import PackedTexts
+from charas_fast.training.anchor import Anchor
 from charas_fast.training.batches import ProcessBatch
 from charas_fast.training.frozen import FrozenWords
 
@@ -30,14 +31,21 @@ class ReadyBatch(NamedTuple):
     kinds: tuple[str, ...]
     longest: int | None = None  # if it has been filled out with dummies
     word_vectors: Tensor | None = None
+    is_rehearsed: bool = False
 
 
 class Passes:
-    """`wrapped` is the model as Accelerate runs it."""
+    """`wrapped` is the model as Accelerate runs it. The `anchor` gives the loss of a rehearsed batch."""
 
     def __init__(
-        self, model: CharAsCBert, wrapped: nn.Module, accelerator: Accelerator, frozen: FrozenWords | None
+        self,
+        model: CharAsCBert,
+        wrapped: nn.Module,
+        accelerator: Accelerator,
+        frozen: FrozenWords | None,
+        anchor: Anchor | None = None,
     ) -> None:
+        self._anchor = anchor
         self._model, self._wrapped, self._accelerator, self._frozen = model, wrapped, accelerator, frozen
         self._processor, self._has_own_head = model.processor(), isinstance(model.classifier, CharAsHead)
         device, dtype = accelerator.device, PRECISIONS.get(accelerator.mixed_precision, torch.float32)
@@ -62,8 +70,8 @@ class Passes:
 
     def both(self, batch: ReadyBatch) -> Tensor:
         """Give the weights their gradients, and return the loss."""
-        if self.replays is None or batch.longest is None:
-            loss = self._run(batch, on_device(batch.arrays, self._accelerator.device)).loss
+        if self.replays is None or batch.longest is None or batch.is_rehearsed:
+            loss = self._loss(batch, on_device(batch.arrays, self._accelerator.device))
             self._accelerator.backward(loss)
             return loss.detach()
         loss = self.replays.run(partial(self._differentiate, batch), batch.arrays, (batch.kinds, batch.longest))
@@ -73,7 +81,7 @@ class Passes:
 
     def forward(self, part: ProcessBatch) -> Any:
         batch = self._on_host(part, is_narrowed=False)
-        return self._run(batch, on_device(batch.arrays, self._accelerator.device))
+        return self._wrapped(**self._arguments(batch, on_device(batch.arrays, self._accelerator.device)))
 
     def _on_host(self, part: ProcessBatch, *, is_narrowed: bool) -> ReadyBatch:
         texts = part.plans.packed
@@ -85,7 +93,7 @@ class Passes:
         # Gradients are averaged over the processes, so each divides by its fair part of the examples, not its own.
         arrays["num_items_in_batch"] = np.array(part.whole / self._accelerator.num_processes, np.float32)
         vectors = self._frozen.vectors_for(texts) if self._frozen else None
-        return ReadyBatch(arrays, part.plans.kinds, word_vectors=vectors)
+        return ReadyBatch(arrays, part.plans.kinds, word_vectors=vectors, is_rehearsed=part.is_rehearsed)
 
     def _arrays_for_aspects(self, part: ProcessBatch) -> Arrays:
         """For a head that reads an aspect's words alone. Unless it also finds aspects, it fuses no other word."""
@@ -101,16 +109,24 @@ class Passes:
         texts = texts._replace(spellings=texts.spellings.take(spelt), word_spellings=own, b=aspects)
         return self._processor.arrays(texts, part.label_ids) | {"fused_words": fused}
 
-    def _run(self, batch: ReadyBatch, tensors: Tensors) -> Any:
+    def _loss(self, batch: ReadyBatch, tensors: Tensors) -> Tensor:
+        arguments = self._arguments(batch, tensors)
+        if not batch.is_rehearsed:
+            return self._wrapped(**arguments).loss
+        assert self._anchor is not None
+        with self._accelerator.autocast():
+            return self._anchor.loss(self._wrapped, arguments)
+
+    def _arguments(self, batch: ReadyBatch, tensors: Tensors) -> dict[str, Any]:
         arguments = as_arguments(tensors, self._processor.settings, batch.kinds, batch.longest)
         if batch.word_vectors is not None:
             vectors = batch.word_vectors.to(self._accelerator.device, non_blocking=True)
             arguments["layout"] = replace(arguments["layout"], word_vectors=vectors)
-        return self._wrapped(**arguments)
+        return arguments
 
     def _differentiate(self, batch: ReadyBatch, tensors: Tensors) -> Tensor:
         """Every bucket's graph leaves its gradients in the same tensors."""
-        loss = self._run(batch, tensors).loss
+        loss = self._loss(batch, tensors)
         torch._foreach_copy_(self._gradients, torch.autograd.grad(loss, self._learning, materialize_grads=True))
         return loss.detach()
 

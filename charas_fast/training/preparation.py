@@ -57,6 +57,7 @@ class Data:
     by_sentence: bool
     languages: tuple[str, ...] | None = None  # None: not looked at, and taken for English
     test_sha256: str = ""  # of the test data as it was given, with any training texts
+    rehearsed: Sequence[Example] = ()  # unlabelled texts that are in no other part
 
     @property
     def is_english(self) -> bool:
@@ -87,6 +88,7 @@ def prepare_data(
     examples: Sequence[Example],
     valid: Sequence[Example] | None,
     test: Sequence[Example],
+    rehearsed: Sequence[Example] = (),
     *,
     skip: bool,
     start: StartingModel | None = None,
@@ -139,7 +141,14 @@ def prepare_data(
     unseen = _without_training_texts(test, [*examples, *valid], "test") if test else []
     if unseen:
         _labelled(unseen, "the test data, without its training texts,")
-    return Data(examples, valid, unseen, task, pairing, labels, by_sentence, languages, fingerprint(test))
+    if recipe.rehearsal:
+        rehearsed, tested = map(in_sentences, (rehearsed, test)) if is_cut else (rehearsed, test)
+        rehearsed = apart_from(rehearsed, [*examples, *valid, *tested], under_any_question=True)
+        if not rehearsed:
+            raise InputError(
+                f"no text is left to rehearse; give others to {argument('rehearse_on')}, or {argument('rehearsal', 0)}"
+            )
+    return Data(examples, valid, unseen, task, pairing, labels, by_sentence, languages, fingerprint(test), rehearsed)
 
 
 def make_repeatable(seed: int, device: torch.device) -> None:

@@ -105,6 +105,8 @@ class Recipe:
 
     start_from: str | None = None  # a saved model; None: a new head on `encoder`
     start_share: float = 0.0  # of its weights in those that are saved
+    rehearsal: float = 0.0  # batches of that model's own answers, for each batch of the training data
+    rehearse_on: str | None = None  # a file of texts for it to answer; None: the shipped ones
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -137,8 +139,13 @@ class Recipe:
             raise InputError(f"the number of epochs to average over must be 0 or more, got {self.average_epochs}")
         if not 0 <= self.start_share < 1:
             raise InputError(f"{argument('start_share')} must be 0 or more and below 1, got {self.start_share}")
-        if self.start_share and self.start_from is None:
-            raise InputError(f"{argument('start_share')} needs {argument('start_from')}")
+        if not 0 <= self.rehearsal < math.inf:
+            raise InputError(f"{argument('rehearsal')} must be 0 or more, got {self.rehearsal}")
+        for name in ("start_share", "rehearsal", "rehearse_on"):
+            if getattr(self, name) and self.start_from is None:
+                raise InputError(f"{argument(name)} needs {argument('start_from')}")
+        if self.rehearse_on is not None and not self.rehearsal:
+            raise InputError(f"{argument('rehearse_on')} needs {argument('rehearsal')} above 0")
         if self.find_aspects and self.pairing not in (None, "span"):
             raise InputError(f'{argument("find_aspects", True)} needs the pairing "span", got {self.pairing!r}')
 

@@ -21,7 +21,7 @@ from charas_fast.jobs.scores import HEADLINE
 from charas_fast.migrations import RUN_FORMAT, current_epochs
 from charas_fast.models import CharAsCBert
 from charas_fast.models.replay import describe_steps
-from charas_fast.training.batches import Batches
+from charas_fast.training.batches import Batches, MixedBatches
 from charas_fast.training.calibration import (
     answers_with_opinions,
     at_temperature,
@@ -49,6 +49,7 @@ def describe(recipe: Recipe, data: Data, accelerator: Accelerator) -> RunRecord:
         "format_version": RUN_FORMAT,
         "settings": asdict(recipe),
         "data": {"train": len(data.train), "valid": len(data.valid), "sha256": fingerprint(data.train, data.valid)},
+        "rehearsal_sha256": fingerprint(data.rehearsed) if data.rehearsed else None,
         "hardware": {"device": accelerator.device.type, "precision": precision, "processes": accelerator.num_processes},
     }
 
@@ -63,6 +64,8 @@ def check_same_run(record: RunRecord, earlier: RunRecord, folder: RunFolder) -> 
     ]
     if not differences and earlier.get("data") != record["data"]:
         differences = ["its training or validation examples were others"]
+    if not differences and earlier.get("rehearsal_sha256") != record["rehearsal_sha256"]:
+        differences = ["the texts that it rehearsed were others"]
     if differences:
         raise InputError(f"cannot resume the run in {folder.path}: {'; '.join(differences)}")
 
@@ -96,14 +99,20 @@ def fit(
     usual_temperature = take_temperature_out(model) if calibrate else 1.0
     processor = model.processor()
     how = processor, model.config, recipe.batch_size, recipe.batch_pieces
-    batches, valid_batches = Batches(data.train, *how, recipe.seed, _rewording(recipe, data)), Batches(data.valid, *how)
+    own, valid_batches = Batches(data.train, *how, recipe.seed, _rewording(recipe, data)), Batches(data.valid, *how)
     sizes, labels = (len(data.train), len(data.valid)), ", ".join(data.labels)
     logger.info(
         "Training on %d examples, validating on %d. Labels: %s. Pairing: %s.", *sizes, labels, processor.pairing
     )
+    batches: Batches | MixedBatches = own
+    plans = [own.plans, valid_batches.plans]
+    if data.rehearsed:
+        rehearsed = Batches(data.rehearsed, *how, recipe.seed)
+        batches, plans = MixedBatches(own, rehearsed, recipe.rehearsal), [*plans, rehearsed.plans]
+        logger.info("Rehearsing what %s says of %d other texts.", recipe.start_from, len(data.rehearsed))
 
     set_seed(recipe.seed, device_specific=True)  # The same first weights on every process, but its own dropout.
-    loop = Loop(model, recipe, accelerator, recipe.epochs * len(batches), [batches.plans, valid_batches.plans])
+    loop = Loop(model, recipe, accelerator, recipe.epochs * len(batches), plans)
     if way := describe_steps(model, loop.passes.why_not_replayed):
         logger.info(way)
     checkpoints = _Checkpoints(folder, loop, accelerator)

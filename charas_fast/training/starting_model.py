@@ -1,8 +1,9 @@
 """The saved model that a run starts from, and the settings that it fixes. It imports no torch."""
 
+import logging
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ from charas_fast.engines.choice import model_folder, read_settings
 from charas_fast.engines.int8.form import is_form
 from charas_fast.errors import InputError
 from charas_fast.storage import check_not_input
+from charas_fast.text.languages import ENGLISH, name_languages
 from charas_fast.text.settings import default_pairing
 from charas_fast.training.recipe import FOCAL_SHARES, MODEL_SETTINGS, Recipe, choose_recipe
+
+logger = logging.getLogger(__name__)
 
 # Chosen on validation data; docs/accuracy.md has what they give.
 QUICK: dict[str, Any] = {
@@ -22,6 +26,7 @@ QUICK: dict[str, Any] = {
     "join_share": 0.0,
     "reverse_share": 0.0,
     "start_share": 0.2,
+    "rehearsal": 1.0,
     "valid_share": 0.15,
     "freeze_embeddings": True,
 }
@@ -35,6 +40,9 @@ class StartingModel:
     by_sentence: bool
     settings: dict[str, Any]  # those of `Recipe` that a run cannot change
     reads_any_language: bool
+    languages: tuple[str, ...]
+    finds_opinions: bool
+    reads_questions: bool
 
     @classmethod
     def read(cls, model: str | os.PathLike[str], out: Path) -> "StartingModel":
@@ -47,8 +55,15 @@ class StartingModel:
         check_not_input(out, [model_folder(model)])
         name = os.fspath(model)
         labels = [str(config["id2label"][number]) for number in sorted(config["id2label"], key=int)]
-        by_sentence, any_language = bool(config.get("by_sentence")), bool(config.get("reads_any_language"))
-        return cls(name, labels, config.get("task"), by_sentence, _settings(name, config), any_language)
+        flags = ("by_sentence", "reads_any_language", "finds_opinions", "reads_questions")
+        return cls(
+            name,
+            labels,
+            config.get("task"),
+            settings=_settings(name, config),
+            languages=tuple(config.get("languages") or ENGLISH),
+            **{flag: bool(config.get(flag)) for flag in flags},
+        )
 
     def recipe(self, preset: str, given: Mapping[str, Any], resumed: Mapping[str, Any]) -> Recipe:
         """As `choose_recipe`, with the quick defaults and this model's form."""
@@ -58,7 +73,19 @@ class StartingModel:
             if given.get(name, own) != own:
                 cause = f"{argument(name)} cannot change with {argument('start_from')}"
                 raise InputError(f"{cause}: the new model keeps the form of {self.name}")
-        return choose_recipe(preset, {**({} if resumed else QUICK), **given, **self.settings}, resumed)
+        recipe = choose_recipe(preset, {**({} if resumed else QUICK), **given, **self.settings}, resumed)
+        if not recipe.rehearsal or (
+            self.finds_opinions and (recipe.rehearse_on or set(ENGLISH) <= set(self.languages))
+        ):
+            return recipe
+        cause = f"{self.name} finds no opinions"
+        if self.finds_opinions:
+            remedy = f"{argument('rehearse_on')} takes texts in {name_languages(self.languages, 'or')}"
+            cause = f"the shipped texts are in English, which {self.name} has not learnt; {remedy}"
+        if "rehearsal" in given or recipe.rehearse_on:
+            raise InputError(f"cannot rehearse, since {cause}")
+        logger.info("Nothing is rehearsed, since %s.", cause)
+        return replace(recipe, rehearsal=0.0)
 
 
 def _settings(name: str, config: Mapping[str, Any]) -> dict[str, Any]:
