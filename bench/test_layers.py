@@ -11,6 +11,7 @@ from bench.baselines.lstm import lstm_width_for
 from bench.flops import count_flops
 from bench.ops.workload import sentence_lengths
 from charas_fast import nn, ops
+from charas_fast.ops import products
 
 INPUT, HIDDEN, LAYERS = 768, 300, 5
 ONE_WAY_WIDTH, ONE_WAY_LAYERS = 256, 2
@@ -65,6 +66,19 @@ def test_against_recurrent_layers(device, race, backends):
     if device == "cpu":  # The counter cannot see into cuDNN.
         facts["flops"] = {name: count_flops(call) / int(lengths.sum()) for name, call in forwards.items()}
     race("layers/recurrent", steps, **facts)
+
+
+@pytest.mark.parametrize("device", ["cpu"], ids=["on-cpu"], indirect=True)
+def test_products(device, race):
+    """The stack with each library's products, whichever this CPU would take."""
+    x, lengths = make_input(device)
+    module = nn.BiIndRNN(INPUT, HIDDEN, LAYERS)
+    call = step(module, lambda: module(x, lengths)[0], x)
+    libraries = {"oneDNN": True, "torch's own": False}
+    race(
+        "layers/products",
+        {name: mock.patch.object(products, "PREFERS_ONEDNN", is_on)(call) for name, is_on in libraries.items()},
+    )
 
 
 @pytest.mark.parametrize("job", ONE_WAY_SHAPES)

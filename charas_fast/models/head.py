@@ -11,7 +11,8 @@ from charas_fast.models.inputs import HeadInputs
 from charas_fast.models.pooled_products import pooled_products
 from charas_fast.models.stand_ins import CharCNN, PlainAttention, RecurrentStack
 from charas_fast.nn import BiIndRNN, CharGCM, PositionCoding, SliceAttention
-from charas_fast.ops.eager import is_eager
+from charas_fast.ops.eager import are_unhooked, is_eager
+from charas_fast.ops.products import project
 from charas_fast.text import links
 from charas_fast.text.spelling import MAX_CHARACTERS, count_symbols
 
@@ -127,7 +128,7 @@ class CharAsHead(nn.Module):
         def wanted(rows: Tensor) -> Tensor:
             return rows if layout.fused_words is None else embedding(layout.fused_words, rows)
 
-        prior = self.prior(wanted(words))
+        prior = _in_turn(self.prior, wanted(words))
         spelt = attended = recurrent = None
         if self.char_gcm is not None:
             spelt = self._spellings(layout)  # Eq. 8-9
@@ -149,6 +150,15 @@ class CharAsHead(nn.Module):
         if layout.spelling_vectors is not None:
             return layout.spelling_vectors
         return self.spell(layout.node_symbols, layout.node_positions, layout.characters, layout.character_offsets)
+
+
+def _in_turn(layers: nn.Module, x: Tensor) -> Tensor:
+    """`layers(x)`, with the faster products."""
+    if type(layers) is not nn.Sequential or not are_unhooked(layers):
+        return layers(x)
+    for layer in layers:
+        x = project(layer, x)
+    return x
 
 
 def _fused(

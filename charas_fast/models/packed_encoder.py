@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
 from charas_fast import ops
 from charas_fast.models.inputs import HeadInputs
+from charas_fast.ops.eager import are_unhooked
+from charas_fast.ops.products import linear, project
 
 _FAMILIES = ("BertModel", "RobertaModel", "XLMRobertaModel")
 # The parts of a layer whose work is done here, without calling them.
@@ -96,7 +98,8 @@ class PackedEncoder:
     def _layer(self, module: Any) -> _Layer:
         attention, middle = module.attention, module.intermediate
         joined = partial(_side_by_side, [attention.self.query, attention.self.key, attention.self.value])
-        return _Layer(module, joined, attention.output.dense, middle, module.output.dense)
+        mix, narrow = (partial(project, part.dense) for part in (attention.output, module.output))
+        return _Layer(module, joined, mix, partial(_widen, middle), narrow)
 
     def _embedded(self, input_ids: Tensor, token_type_ids: Tensor | None, layout: HeadInputs) -> Tensor:
         def packed(values: Tensor) -> Tensor:
@@ -162,7 +165,11 @@ def _side_by_side(layers: Sequence[Any], x: Tensor) -> Tensor:
     """One product, unless a CPU has so few rows that joining the weights would take longer."""
     if all(map(is_plain_linear, layers)) and not (x.is_cpu and len(x) < x.shape[1]):
         return linear(x, torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers]))
-    return torch.cat([layer(x) for layer in layers], dim=1)
+    return torch.cat([project(layer, x) for layer in layers], dim=1)
+
+
+def _widen(middle: Any, x: Tensor) -> Tensor:
+    return middle.intermediate_act_fn(project(middle.dense, x)) if are_unhooked(middle) else middle(x)
 
 
 def _encode(layer: _Layer, attend: "_Attention", states: Tensor) -> Tensor:

@@ -13,7 +13,8 @@ from charas_fast.nn._recurrent_state import bounded, in_callers_order, last_step
 from charas_fast.nn._sequences import Packing, padded_packing, sequence_packing
 from charas_fast.ops.backends.selection import choose_backend
 from charas_fast.ops.bi_indrnn_layers import Layer, bi_indrnn_layers
-from charas_fast.ops.eager import is_eager, is_unwatched
+from charas_fast.ops.eager import are_unhooked, is_eager, is_unwatched
+from charas_fast.ops.products import project
 
 
 class BiIndRNN(nn.Module):
@@ -84,13 +85,13 @@ class BiIndRNN(nn.Module):
         return [*outputs[:-1], self.norms[-1](outputs[-1])]
 
     def _by_modules(self, x: Tensor, offsets: Tensor, u: Tensor) -> list[Tensor]:
-        is_dropout_idle = type(self.dropout) is nn.Dropout and not self.dropout.training and _are_plain(self.dropout)
+        is_dropout_idle = type(self.dropout) is nn.Dropout and not self.dropout.training and are_unhooked(self.dropout)
         outputs: list[Tensor] = []
         for at, (projection, layer_u) in enumerate(zip(self.projections, u.unbind(), strict=True)):
             if at:
                 x = self.norms[at - 1](outputs[-1])
                 x = x if is_dropout_idle else self.dropout(x)
-            h = ops.bi_indrnn(projection(x), layer_u, offsets)
+            h = ops.bi_indrnn(project(projection, x), layer_u, offsets)
             outputs.append(outputs[-1] + h if at else h)
         return outputs
 
@@ -110,27 +111,13 @@ class BiIndRNN(nn.Module):
         for projection, norm in zip(projections[1:], norms, strict=True):
             layers.append(Layer(projection.weight, projection.bias, norm.weight, norm.bias, norm.eps))
         parameters: list[Any] = [*layers[0][:2], *(parameter for layer in layers[1:] for parameter in layer[:4])]
-        if not _are_plain(dropout, *projections, *norms) or not is_unwatched(*parameters):
+        if not are_unhooked(dropout, *projections, *norms) or not is_unwatched(*parameters):
             return None
         backend = choose_backend("bi_indrnn", None, x, u)
         return None if backend == "reference" else bi_indrnn_layers(x, offsets, u, layers, dropout, backend)
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, num_layers={self.num_layers}"
-
-
-def _are_plain(*modules: nn.Module) -> bool:
-    """Whether calling each runs its class's `forward`, and no hook."""
-    if torch.compiler.is_compiling() or nn.modules.module._has_any_global_hook():
-        return False
-    return not any(
-        part._forward_pre_hooks
-        or part._forward_hooks
-        or part._backward_pre_hooks
-        or part._backward_hooks
-        or "forward" in vars(part)
-        for part in modules
-    )
 
 
 def _is_state(lengths: object) -> bool:

@@ -9,6 +9,7 @@ from torch.nn import functional
 from charas_fast import ops
 from charas_fast.nn._layer_checks import check_input, check_sizes
 from charas_fast.nn._sequences import check_packed_call, padded_packing
+from charas_fast.ops.products import project
 
 
 class CharGCM(nn.Module):
@@ -63,7 +64,8 @@ class CharGCM(nn.Module):
 
         x = nodes
         for at, projection in enumerate(self.projections):
-            x = ops.char_graph(projection(x) if at else per_character(projection(x)), edges, offsets)
+            x = project(projection, x)
+            x = ops.char_graph(x if at else per_character(x), edges, offsets)
         characters = torch.arange(x.shape[0], device=x.device, dtype=offsets.dtype)
         return functional.embedding_bag(characters, x, offsets, mode="mean", include_last_offset=True)
 

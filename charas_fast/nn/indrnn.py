@@ -12,6 +12,7 @@ from charas_fast import ops
 from charas_fast.nn._layer_checks import check_input, check_sizes
 from charas_fast.nn._recurrent_state import bounded, in_callers_order, last_steps
 from charas_fast.nn._sequences import padded_packing, sequence_packing
+from charas_fast.ops.products import project
 
 
 class IndRNN(nn.Module):
@@ -125,7 +126,7 @@ class IndRNN(nn.Module):
             )
         outputs: list[Tensor] = []
         for at, projection in enumerate(self.projections):
-            x = projection(functional.dropout(outputs[-1], self.dropout, self.training) if at else x)
+            x = project(projection, functional.dropout(outputs[-1], self.dropout, self.training) if at else x)
             if hx is not None:
                 x = x.reshape(-1, self.hidden_size).index_add(0, entries, carried[at].to(x.dtype)).view_as(x)
             outputs.append(recur(x, u[at], offsets))

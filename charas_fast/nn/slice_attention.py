@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from charas_fast import ops
 from charas_fast.nn._layer_checks import check_input, check_sizes
 from charas_fast.nn._sequences import check_packed_call, padded_packing
+from charas_fast.ops.products import project
 
 
 class SliceAttention(nn.Module):
@@ -46,7 +47,7 @@ class SliceAttention(nn.Module):
     def _forward_rows(self, x: Tensor, offsets: Tensor) -> Tensor:
         check_input("SliceAttention", x, ("rows",), self.input_size)
         gates = torch.stack([self.gate_weight, self.gate_bias], dim=1).flatten(0, 1)
-        return ops.slice_attention(self.projection(x), gates, offsets, slices=self.slices)
+        return ops.slice_attention(project(self.projection, x), gates, offsets, slices=self.slices)
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, slices={self.slices}"

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, empty_like, nn
-from torch.nn.functional import linear
 
 from charas_fast.ops._packed_rows import check_arguments, check_offsets, compute_dtype, contiguous_as
 from charas_fast.ops.backends.selection import FUSED_BACKENDS
 from charas_fast.ops.eager import autograd_node, is_eager
+from charas_fast.ops.products import input_gradient, linear, weight_gradient
 
 _FUSED_DROPOUT_DEVICES = ("cuda",)  # On a CPU, a mask of booleans is slower than one of factors.
 _dropout_backward = torch.ops.aten.native_dropout_backward.default
@@ -100,13 +100,13 @@ def _backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
     else:
         states = states + (output - output.detach())  # So a second derivative meets the op's refusal.
         grad, grad_u = torch.ops.charas_fast.bi_indrnn_backward(grad_output, states, u, offsets, ctx.shared.backend)
-    grad_weight = grad.t().mm(inputs) if wants_weight else None
+    grad_weight = weight_gradient(grad, inputs) if wants_weight else None
     grad_bias = grad.sum(0) if wants_bias else None
     if not before_product:
-        return grad.mm(weight) if wants_x else None, grad_u, grad_weight, grad_bias, *[None] * 5
+        return input_gradient(grad, weight) if wants_x else None, grad_u, grad_weight, grad_bias, *[None] * 5
 
     x, mean, scale, norm_weight, norm_bias, mask = before_product
-    grad = contiguous_as(grad.mm(weight), ctx.norm_dtype)
+    grad = contiguous_as(input_gradient(grad, weight), ctx.norm_dtype)
     if mask is not None:
         grad = _dropout_backward(grad, mask, ctx.mask_scale) if ctx.shared.has_fused_dropout else grad.mul_(mask)
     if ctx.norm_dtype is not x.dtype:  # On a GPU, autocast widened these.

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch._C import _are_functorch_transforms_active, _has_storage, _is_tracing, _len_torch_dispatch_stack
 from torch.compiler import is_compiling
 from torch.overrides import has_torch_function
 
-_PLAIN = (Tensor, torch.nn.Parameter)
+_PLAIN = (Tensor, nn.Parameter)
 
 
 def is_unwatched(*tensors: Tensor) -> bool:
@@ -25,6 +25,20 @@ def is_unwatched(*tensors: Tensor) -> bool:
 def is_eager(*tensors: Tensor) -> bool:
     """Whether they are unwatched, and each has memory of its own."""
     return is_unwatched(*tensors) and all(map(_has_storage, tensors))
+
+
+def are_unhooked(*modules: nn.Module) -> bool:
+    """Whether calling each runs its class's `forward`, and no hook."""
+    if is_compiling() or nn.modules.module._has_any_global_hook():
+        return False
+    return not any(
+        part._forward_pre_hooks
+        or part._forward_hooks
+        or part._backward_pre_hooks
+        or part._backward_hooks
+        or "forward" in vars(part)
+        for part in modules
+    )
 
 
 def is_onnx_export() -> bool:
