@@ -1,6 +1,6 @@
 """What a reader wants first: what to fix, what is asked for and valued, and what changed; with reasons and quotes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -59,26 +59,26 @@ class Overview:
         commonest = {
             (subject, side): reasons.commonest(subject, side, _MOST_REASONS)
             for subject in subjects
-            for side in reasons.sides
+            for side in study.tally.scale.sides
         }
-        asked = reasons.commonest(study.overall, REQUESTS, 3 * _MOST_REASONS)
+        # Requests are few, and seldom in the same words. So they go by topic, and a reason needs two reviews.
+        asking = subjects if study.topics else [study.overall]
+        for subject in dict.fromkeys([*asking, *subjects]):
+            own = reasons.commonest(subject, REQUESTS, _MOST_REASONS)
+            commonest[subject, REQUESTS] = [reason for reason in own if reason.reviews > 1]
         wanted = {
             key: [(*key, reason.number) for reason in own[:_MOST_QUOTES]] + [(*key, None)] * (len(own) < _MOST_QUOTES)
             for key, own in commonest.items()
         }
-        for_requests: list[_Wanted] = [(study.overall, REQUESTS, reason.number) for reason in asked]
-        quotes = self._typical_quotes([*for_requests, *(one for own in wanted.values() for one in own)])
+        quotes = self._typical_quotes(one for own in wanted.values() for one in own)
         self.voices: dict[tuple[Subject, str], Voice] = {}
         leading: list[Cited] = []  # "Poor food and drinks" should not stand for both on one screen.
         for key, own in commonest.items():
             chosen = _distinct([quotes[one] for one in wanted[key]], leading)
             self.voices[key] = Voice(self.share(*key), own, chosen)
             leading += chosen[:1]
-        self.requests: list[tuple[Reason, Cited]] = []  # One sentence may ask in several ways, and is listed once.
-        for reason, one in zip(asked, for_requests, strict=True):
-            fresh = (own for own in quotes[one] if all(own.quote.text != done.quote.text for _, done in self.requests))
-            if len(self.requests) < _MOST_REASONS and (cited := next(fresh, None)):
-                self.requests.append((reason, cited))
+        asked = {subject: self.voices[subject, REQUESTS].share.hits for subject in asking}
+        self.asked = sorted(filter(asked.get, asked), key=lambda subject: -asked[subject])
         self.blamed = [subject for subject in study.compared if study.share(subject).hits]
         praised = {
             subject: self.share(subject, PRAISE).hits for subject in study.compared if not subject.aspect.is_overall
@@ -101,15 +101,17 @@ class Overview:
         for number, review in enumerate(study.tally.log):
             if number not in asked:
                 continue
-            sentences = sentences_of(review.text)
+            sentences, labels = sentences_of(review.text), Counter(mention.label for _, mention in review.mentions())
             for group, mention in review.mentions():
                 whose = group_label(study.tally.axes.by or "", group) if study.groups and group != BLANK else ""
                 said = study.reasons.of_mention(mention, study.name_of(mention), review.text)
                 subjects = study.subjects_of(mention)
                 own = {(subject, side, at) for subject in subjects for side, reason in said for at in (reason, None)}
+                # A lone complaint amid praise is more often misread: "Gone are the days of rude staff."
+                agreement = 1 if mention.is_request else (1 + labels[mention.label] / labels.total()) / 2
                 for one in own & asked[number]:
                     cited = Cited(mention.quote(review.text, sentences), whose, review.month)
-                    found[one].append((cited, mention.confidence))
+                    found[one].append((cited, mention.confidence * agreement))
         typical: defaultdict[_Wanted, list[Cited]] = defaultdict(list)
         for one, pairs in found.items():
             order = most_typical([cited.quote for cited, _ in pairs], [confidence for _, confidence in pairs])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Quote(NamedTuple):
     text: str
     aspect: Span
     opinions: tuple[Span, ...]
-    is_readable: bool  # whole, plain, and long enough to tell something
+    is_readable: bool  # whole, plain, long enough to tell something, and with its opinion
 
     @property
     def pieces(self) -> list[tuple[str, str]]:
@@ -44,7 +44,7 @@ class Quote(NamedTuple):
         return len(own & others) >= _ALIKE * len(own | others)
 
 
-def excerpt(text: str, sentence: Span, aspect: Span, opinions: Iterable[Span] = ()) -> Quote:
+def excerpt(text: str, sentence: Span, aspect: Span, opinions: Sequence[Span] = ()) -> Quote:
     """The sentence around the aspect. A long one loses whole words from its ends, and an ellipsis shows where."""
     (first, last), (start, end) = sentence, aspect
     marked = shorten(text[start:end], LONGEST // 2)
@@ -66,7 +66,7 @@ def excerpt(text: str, sentence: Span, aspect: Span, opinions: Iterable[Span] = 
     is_cut = left + len(marked) + right < last - first
     shown = lead + before + marked + after + tail
     is_readable = not (is_cut or _MARKUP.search(shown)) and len(shown.split(maxsplit=_FEWEST_WORDS)) >= _FEWEST_WORDS
-    return Quote(shown, (opening, moved(end)), spans, is_readable)
+    return Quote(shown, (opening, moved(end)), spans, is_readable and bool(spans or not opinions))
 
 
 def shorten(text: str, longest: int) -> str:

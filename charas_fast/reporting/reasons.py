@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from charas_fast.reporting.label_scale import REQUESTS, Scale
 from charas_fast.reporting.mentions import Mention
-from charas_fast.reporting.wordings import Wording, phrase, reason_keys
+from charas_fast.reporting.wordings import Wording, only_asks, phrase, reason_keys
 
 NO_REASON = -1  # of a mention that has no opinion's words
 
 _JOINT = re.compile(r"\s+(?:(?:a|an|the|some|of|for)\s+)?")
+_EXTREME = re.compile(r"\b(?:best|worst)\b")
 _REVIEW, _GROUP, _PERIOD, _SIDE, _REASON = range(5)
 
 
@@ -29,8 +30,8 @@ class Reason(NamedTuple):
 class Reasons:
     """All mentions are heard first. Their wordings are grouped into reasons at the first question."""
 
-    def __init__(self, scale: Scale) -> None:
-        self._side_of = scale.side_of
+    def __init__(self, scale: Scale, wholes: Container[str] = ()) -> None:
+        self._side_of, self._wholes = scale.side_of, wholes
         self.sides = [*scale.sides, REQUESTS]
         self._places = {side: at for at, side in enumerate(self.sides)}
         self._wordings: dict[tuple[str, str, str, str | None, str | None], int] = {}
@@ -72,23 +73,28 @@ class Reasons:
         return np.unique(rows[:, _REVIEW] if reason is None else rows[rows[:, _REASON] == reason, _REVIEW])
 
     def phrase(self, reason: int) -> str:
-        """That of its commonest wordings."""
+        """That of its commonest wordings. It is no "worst lounge" if some say only "poor lounge"."""
         if reason not in self._phrases:
             uses: Counter[str] = Counter()
             for at in self._members[reason]:
                 uses[phrase(self._listed[at])] += self._uses[at]
-            self._phrases[reason] = min(uses, key=lambda own: (-uses[own], sum(map(str.isupper, own)), len(own)))
+            self._phrases[reason] = min(
+                uses, key=lambda own: (bool(_EXTREME.search(own)), -uses[own], sum(map(str.isupper, own)), len(own))
+            )
         return self._phrases[reason]
 
     def _said(self, mention: Mention, aspect: str, text: str) -> Iterator[tuple[str, int]]:
         """A request is on its label's side too. It needs no opinion: its aspect is what is asked for."""
         span, known, aspect = mention.span, self._wordings, aspect if mention.aspect else ""
+        opinions = mention.opinions
+        if mention.is_request:
+            opinions = tuple(own for own in opinions if not only_asks(text[slice(*own)])) or opinions * bool(aspect)
         for side in (self._side_of[mention.label], REQUESTS)[: 1 + mention.is_request]:
-            for start, end in mention.opinions:
+            for start, end in opinions:
                 joint = span and _JOINT.fullmatch(text, end, span[0])
                 wording = side, aspect, text[start:end], joint[0] if joint else None, mention.topic
                 yield side, known.setdefault(wording, len(known))
-            if not mention.opinions:
+            if not opinions:
                 wording = side, aspect, "", None, mention.topic
                 yield side, known.setdefault(wording, len(known)) if aspect and side == REQUESTS else NO_REASON
 
@@ -106,7 +112,7 @@ class Reasons:
     def _members(self) -> list[list[int]]:
         """Each reason's wordings."""
         members: defaultdict[Hashable, list[int]] = defaultdict(list)
-        for at, key in enumerate(reason_keys(self._listed)):
+        for at, key in enumerate(reason_keys(self._listed, self._wholes)):
             members[key].append(at)
         return list(members.values())
 

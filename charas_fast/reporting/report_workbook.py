@@ -35,10 +35,10 @@ def write_workbook(study: Study, names: Mapping[str, str], path: Path) -> None:
         "Topics": study.topics and _listed(*ranking_table(tally, by_complaints(tally.topic_ranking()), "topic")),
         "Aspects": _listed(*ranking_table(tally, by_complaints(study.ranking))),
         "Reasons": _reasons(study),
-        "Requests": overview.requests and _requests(study),
+        "Requests": overview.asked and _requests(overview),
         "Complaints": has_complaints and _complaints(study),
         "Stars": tally.rated and _stars(overview),
-        "Mentions": _mentions(study, has_requests=bool(overview.requests)),
+        "Mentions": _mentions(study, has_requests=bool(overview.asked)),
     }
     write_sheets(
         {title: map(_shown, rows) for title, rows in sheets.items() if isinstance(rows, Iterator)}, path, _WIDTHS
@@ -109,9 +109,11 @@ def _reasons(study: Study) -> Rows:
             yield subject.kind, subject.name, side, reason.phrase, reason.reviews
 
 
-def _requests(study: Study) -> Rows:
-    yield "reason", "reviews"
-    yield from ((reason.phrase, reason.reviews) for reason in study.reasons.commonest(study.overall, REQUESTS))
+def _requests(overview: Overview) -> Rows:
+    yield "topic", "reviews", "reasons", "quote"
+    for subject in overview.asked:
+        share, reasons, quotes = overview.voices[subject, REQUESTS]
+        yield subject.name, share.hits, _counted(reasons), quotes[0].quote.text
 
 
 def _complaints(study: Study) -> Rows:

@@ -24,8 +24,8 @@ _MAYBE_DEGREES = _set("awfully bit far little most much pretty real so super tad
 _ARTICLES = _set("a an the")
 _UNTELLING = _ARTICLES | _set("am are be been being did do does is of too was were")
 _ASKING = _set(
-    "add could expect for get good great have hope i i'd if it kindly like love must need nice ought please prefer see "
-    "should some there they to us want we wish would you"
+    "add can could expect for get good great have hope i i'd if it kindly like love must need nice ought please prefer "
+    "see should some there they to us want we wish would you"
 )
 _NEGATIONS = _set("no non not")
 _AMOUNTS = _set("enough few fewer less many more much no")
@@ -60,9 +60,11 @@ tasty delicious yummy
 bland tasteless flavourless flavorless
 comfortable comfy
 bug buggy glitch glitchy
-toilet restroom washroom lavatory loo
+toilet bathroom restroom washroom lavatory loo
 seat chair
 drink beverage
+wifi internet
+improve improvement
 """
 
 _MISTAGGED = re.compile(r"fun|pretty|\w+(?:ggy|chy|ppy|nky)")  # adjectives, such as buggy
@@ -99,19 +101,31 @@ class Wording(NamedTuple):
         return f"{self.aspect} of {self.topic}" if self.topic and self.aspect.lower() in _MEASURES else self.aspect
 
 
-def reason_keys(wordings: Sequence[Wording]) -> list[Hashable]:
-    """Equal for wordings that differ only in degree, case, spelling, inflection, order or synonyms."""
+def reason_keys(wordings: Sequence[Wording], wholes: Container[str] = ()) -> list[Hashable]:
+    """Equal for wordings that differ only in degree, case, spelling, inflection, order or synonyms.
+
+    `wholes` are the aspects that stand for the thing reviewed, which a wording may also leave out: `crowded (lounge)`.
+    """
     parts = [(_words(wording.about), _words(wording.opinion)) for wording in wordings]
     phrases = {words for both in parts for words in both}
     known = {_stem(word) for words in phrases for word in words}
     stems = {words: frozenset(_stems(words, known)) for words in phrases}
     asking = frozenset(map(_stem, _ASKING))
+    of_whole = {(one.side, one.topic, stems[_words(one.opinion)]) for one in wordings if one.aspect in wholes}
 
     def key(wording: Wording, about: tuple[str, ...], opinion: tuple[str, ...]) -> Hashable:
         said = stems[opinion] - asking if wording.side == REQUESTS else stems[opinion]
+        is_whole = wording.aspect in wholes if about else (wording.side, wording.topic, stems[opinion]) in of_whole
+        if is_whole and said:
+            return wording.side, said, "of the whole"
         return wording.side, (stems[about] | said) or wording.opinion.casefold()
 
     return [key(wording, *both) for wording, both in zip(wordings, parts, strict=True)]
+
+
+def only_asks(opinion: str) -> bool:
+    """As "wish" does, which does not say for what."""
+    return _ASKING.issuperset(_words(opinion))
 
 
 def phrase(wording: Wording) -> str:

@@ -1,7 +1,7 @@
 """Finds the themes in what was found, and names each by a phrase from its own mentions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def propose_topics(meanings: Meanings, remarks: Iterable[Remark], subject: Subje
     spellings = {
         word: sum((phrases[head] for head in common if singular[head] == word), Counter[str]()) for word in words
     }
-    named = {_name(own[0], spellings[own[0]]): own for own in kept}
+    named = {_theme_name(own, counts, spellings): own for own in kept}
     return {name: [word for word in own if word != name][:_EXAMPLES] for name, own in named.items()}
 
 
@@ -74,11 +74,21 @@ def _is_name(head: str, spellings: Counter[str]) -> bool:
     return head not in load_lexicon() and plain < 0.1 * spellings.total()
 
 
+def _theme_name(words: Sequence[str], counts: Counter[str], spellings: Mapping[str, Counter[str]]) -> str:
+    """It must head complaints and praise alike: `comfort` and not `comfortable`, or else `easy or hard`."""
+    lexicon, (first, *others) = load_lexicon(), words
+    if lexicon.get(first, "").startswith(("JJ", "VBN")) and 2 * spellings[first].total() < counts[first]:
+        noun = next((word for word in others[:_EXAMPLES] if lexicon.get(word, "").startswith("NN")), None)
+        return noun or " or ".join(words[:2])
+    rivals = [word for word in others[:1] if 2 * counts[word] > counts[first] and word[:4] != first[:4]]
+    return " and ".join(_name(word, spellings[word]) for word in (first, *rivals))
+
+
 def _name(head: str, spellings: Counter[str]) -> str:
-    """Its commonest phrase, if that is a third of its mentions: `battery life`."""
+    """Its commonest phrase, if that is a third of its mentions: `battery life`, but not `lounge staff`."""
     folded = Counter[str]()
     for spelling, count in spellings.items():
-        folded[fold(spelling)] += count * is_listable(spelling)
+        folded[fold(spelling)] += count * (is_listable(spelling) and WHOLES.isdisjoint(words_of(spelling)))
     return next((phrase for phrase, count in folded.most_common(1) if 3 * count >= spellings.total()), head)
 
 

@@ -38,6 +38,13 @@ def test_the_thing_swells_no_topic_and_is_ranked_last(tmp_path):
     assert first_words.index("hum") < first_words.index("kettle")
 
 
+def test_a_topic_that_only_sounds_like_the_thing_does_not_take_it(tmp_path):
+    rows = [("I hate this game.", "game", "gameplay", "x")] * 10 + [("This game is dear.", "game", "price", "x")] * 3
+    rows += [("Dull combat.", "combat", "gameplay", "x")]
+    report = Report.build(None, saved(tmp_path / "answers.jsonl", rows))
+    assert by_topic(report) == {"overall": 10, "price": 3, "gameplay": 1}
+
+
 def test_a_topic_that_is_named_for_the_thing_keeps_it(tmp_path):
     rows = [("I hate this kettle.", "kettle", "Kettle", "x")] * 9
     assert by_topic(Report.build(None, saved(tmp_path / "answers.jsonl", rows))) == {"Kettle": 9}

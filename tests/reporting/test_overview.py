@@ -10,8 +10,11 @@ import pytest
 
 from charas_fast import InputError, Report
 from charas_fast.data.writers.output_files import write_table
-from charas_fast.reporting.label_scale import COMPLAINTS, PRAISE
+from charas_fast.reporting.label_scale import COMPLAINTS, PRAISE, REQUESTS, Scale
+from charas_fast.reporting.mentions import Mention
 from charas_fast.reporting.overview import Overview
+from charas_fast.reporting.quotes import excerpt
+from charas_fast.reporting.reasons import Reasons
 from charas_fast.reporting.shown_text import column_name
 from tests.reporting.tallies import page_of, review, study_of, tally_of
 from tests.reporting.test_saved_answers import answer, saved
@@ -145,8 +148,49 @@ def test_what_people_ask_for(name):
         rows.append(row | {f"probability_{label}": share for label, share in row.pop("probabilities").items()})
     write_table(rows, list(rows[0]), Path(name))
     Report.build(None, name).save(workbook="r.xlsx")
-    assert re.search(r"Requests are in 3 reviews .*dark mode 2 reviews .* lid 1 review", words(section("requests")))
-    assert [count for _, count in openpyxl.load_workbook("r.xlsx")["Requests"].values] == ["reviews", 2, 1]
+    assert re.search(r"Requests are in 3 reviews .*dark mode 2 .* lid is", words(section("requests")))
+    assert [row[1] for row in openpyxl.load_workbook("r.xlsx")["Requests"].values] == ["reviews", 3]
+
+
+def test_requests_go_by_topic_and_a_fragment_is_no_heading():
+    said = [("lid", "wish", "body"), ("fan", "needs oil", "noise"), ("hum", "should stop", "noise")]
+    said += [("fan", "needs oil", "noise"), ("box", "could be smaller", None)]
+    rows = [{"request": True} | answer(name, opinion, topic=topic) for name, opinion, topic in said]
+    Report.build(None, saved(*rows)).save(workbook="r.xlsx")
+    assert [*map(words, re.findall("<h3>.*?</h3>", section("requests")))] == ["noise", "body", "other things"]
+    assert [*map(words, re.findall('<ul class="reasons">.*?</ul>', section("requests"), re.S))] == ["fan needs oil 2"]
+    assert [row[:2] for row in openpyxl.load_workbook("r.xlsx")["Requests"].values][1:3] == [("noise", 3), ("body", 1)]
+
+
+def test_a_word_that_only_asks_is_no_reason():
+    reasons, text = Reasons(Scale(["negative", "positive"])), "wish the lid was tighter"
+    for number, (aspect, opinions) in enumerate([("lid", ((0, 4), (17, 24))), (None, ((0, 4),))]):
+        mention = Mention(aspect, aspect and (9, 12), opinions, "negative", 1, None, 1, is_request=True)
+        reasons.hear(["all"], (number, 0, 0), mention, "lid", text)
+    assert [counts(reasons.commonest("all", side)) for side in (COMPLAINTS, REQUESTS)] == [{"tighter lid": 1}] * 2
+    assert len(reasons.reviews("all", REQUESTS)) == 2
+
+
+def test_the_whole_has_one_reason_by_any_name_and_no_claim_of_a_cost():
+    said = [("place", "worst")] * 12 + [("experience", "poor"), ("fan", "poor")]
+    rows = [answer(name, why, topic=None, stars=2) for name, why in said]
+    rows += [answer(topic="noise", stars=1)] * 12 + [answer("fan", "quiet", "positive", "noise", stars=5)] * 12
+    Report.build(None, saved(*rows), stars="stars").save()
+    first, _, whole = words(section("complaints")).partition("overall")
+    assert ("stars" in first, "poor experience 13" in whole, "cost" in whole) == (True, True, False)
+
+
+def test_a_lone_complaint_amid_praise_is_not_the_quote():
+    amid = [review("staff", "negative", "are no longer so rude"), review("soup"), review("view")]
+    tally = tally_of([amid, review("staff", "negative", "at our desk were rude")])
+    tally.log = [one._replace(groups={"": [m._replace(confidence=1) for _, m in one.mentions()]}) for one in tally.log]
+    study = study_of(tally)
+    assert "desk" in Overview(study).voices[study.aspects[0], COMPLAINTS].quotes[0].quote.text
+
+
+def test_a_quote_without_its_opinion_is_a_last_resort():
+    text = "We had the soup of the day. It was cold."
+    assert [excerpt(text, (0, end), (11, 15), [(35, 39)]).is_readable for end in (27, 40)] == [False, True]
 
 
 def test_a_sentence_that_asks_in_two_ways_is_listed_once():

@@ -56,11 +56,18 @@ def test_a_bare_choice_is_a_choice_of_its_topic():
         ["food selection|meagre", "choice of food|limited"],
         ["lounge|over crowded", "lounge|overcrowded"],
         ["toilets|dirtiest", "toilet|too dirty"],
+        ["wifi|slow", "internet|sluggish"],
         ["class|worst", "classes|bad"],
     ],
 )
 def test_one_reason(said):
     assert len(set(keys(said))) == 1
+
+
+def test_an_opinion_of_the_whole_need_not_name_it():
+    said = [("lounge", "size"), ("place", "size"), ("", "size"), ("", "washrooms"), ("shower", "size")]
+    found = reason_keys([Wording(COMPLAINTS, name, "small", topic=topic) for name, topic in said], {"lounge", "place"})
+    assert [*map(found.index, found)] == [0, 0, 0, 3, 4]
 
 
 def test_different_reasons():

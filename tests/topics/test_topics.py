@@ -3,6 +3,7 @@
 import json
 import pickle
 import string
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 
@@ -15,7 +16,7 @@ from charas_fast import Example, InputError, Opinion, Prediction, Predictor
 from charas_fast.engines.int8.support import machine_problem
 from charas_fast.topics.files import write_topics
 from charas_fast.topics.matching import Remark, TopicMatcher
-from charas_fast.topics.proposals import propose_topics
+from charas_fast.topics.proposals import _theme_name, propose_topics
 from charas_fast.topics.subject import Subject
 from charas_fast.topics.vectors import Meanings
 from tests import tiny
@@ -224,6 +225,21 @@ def test_a_theme_is_named_by_its_commonest_phrase_and_is_no_brand_nor_the_thing_
     remarks = [Remark(aspect, aspect, None, None) for aspect, count in counts.items() for _ in range(count)]
     proposed = propose_topics(Meanings(predictor.engine), remarks, Subject([], ["acme notes"]))
     assert proposed == {"cabin crew": ["crew", "staff"], "soup": []}
+
+
+@pytest.mark.parametrize(
+    ("counts", "phrases", "name"),
+    [
+        ({"comfortable": 9, "cosy": 3, "comfort": 1}, {"comfort": "seat comfort"}, "comfort"),
+        ({"easy": 9, "hard": 3}, {}, "easy or hard"),
+        ({"shower": 9, "toilet": 6}, {"shower": "showers", "toilet": "toilets"}, "showers and toilets"),
+        ({"seating": 9, "seat": 6}, {}, "seating"),
+        ({"staff": 9, "crew": 1}, {"staff": "lounge staff"}, "staff"),
+    ],
+)
+def test_a_themes_name_can_head_complaints_and_praise(counts, phrases, name):
+    spellings = {word: Counter({phrases[word]: count} if word in phrases else {}) for word, count in counts.items()}
+    assert _theme_name([*counts], Counter(counts), spellings) == name
 
 
 @pytest.mark.parametrize(
