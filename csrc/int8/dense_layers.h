@@ -44,7 +44,7 @@ void multiply_in_python(void* library, View<const uint8_t> bytes, View<int32_t> 
   const py::array_t<uint8_t> rows({bytes.rows, bytes.columns}, {bytes.stride, int64_t(1)}, bytes.data);
   const py::object made = multiply(rows);
   const auto found = view<int32_t>("the library's product", made, sums.rows, sums.columns);
-  const py::gil_scoped_release released;
+  const charas::WithoutGil released;
   for (int64_t row = 0; row < sums.rows; ++row) {
     int32_t* const to = sums.data + row * sums.stride;
     std::fill(std::copy_n(found.data + row * found.stride, sums.columns, to), to + sums.stride, 0);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "gil.h"
 #include "kernels.h"
 
 namespace {
@@ -65,7 +66,7 @@ py::array floats(int64_t rows, int64_t columns, Kernel kernel, const Arguments&.
   py::array_t<float> y({rows, columns});
   const Out out{y.mutable_data(), rows, columns, columns};
   {
-    const py::gil_scoped_release released;
+    const charas::WithoutGil released;
     kernel(arguments..., out);
   }
   return y;

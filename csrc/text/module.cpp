@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include "decode.h"
+#include "gil.h"
 #include "prepare.h"
 #include "sentences.h"
 #include "spaced_runs.h"
@@ -77,7 +78,7 @@ py::tuple arrays_of(Groups<Member>&& groups) {
 
 template <class Work>
 auto without_gil(Work work) {
-  const py::gil_scoped_release released;
+  const charas::WithoutGil released;
   return work();
 }
 
