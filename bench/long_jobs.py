@@ -18,7 +18,7 @@ from bench.reviews import cost_of
 from charas_fast.data.writers.output_files import write_table
 
 MODEL = Path(__file__).resolve().parents[1] / "tests/models/int8_format_2"
-SIZES = (100_000, 1_000_000)
+SIZES = (50_000, 250_000)
 _SCHEMA = pa.schema([("id", pa.int64()), ("text", pa.string()), ("aspect", pa.string())])
 _ASPECTS, _OPINIONS = ("fan", "screen", "keyboard", "battery"), ("loud", "good", "bad", "great")
 

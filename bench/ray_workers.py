@@ -2,7 +2,7 @@
 
     python -m bench.ray_workers
 
-At 40 reviews a second on a core, it takes about ten minutes.
+At 40 reviews a second on a core, it takes about three minutes.
 """
 
 import argparse
@@ -46,7 +46,7 @@ def measure(count: int, folder: Path) -> dict[str, records.Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.ray_workers", description=__doc__)
-    parser.add_argument("--reviews", type=int, default=12_000)
+    parser.add_argument("--reviews", type=int, default=3_000)
     count = parser.parse_args().reviews
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:

@@ -173,8 +173,8 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("measures", nargs="+", choices=["speed", "overload"])
     parser.add_argument("--cores", type=int, nargs="+", default=[1, 2], help="for speed")
-    parser.add_argument("--reviews", type=int, default=400, help="in a round, and sent alone")
-    parser.add_argument("--seconds", type=float, default=300, help="of overload")
+    parser.add_argument("--reviews", type=int, default=200, help="in a round, and sent alone")
+    parser.add_argument("--seconds", type=float, default=60, help="of overload")
     options = parser.parse_args()
     if max(options.cores) > len(_CORES):
         parser.error(f"this machine has {len(_CORES)} cores; lower --cores")

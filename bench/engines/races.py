@@ -54,7 +54,7 @@ class Race:
         return 3 if self.is_small else 2
 
     def sentences(self) -> Row:
-        examples = workloads.restaurant(1 if self.is_small else 3)
+        examples = workloads.restaurant(2 if self.is_small else 4)
         asked, texts = workloads.pairs(examples), list(dict.fromkeys(example.text for example in examples))
         peers = self._tuned(asked)
         timers = {OURS: partial(self._time, examples)} | _timers(peers, asked)
@@ -64,14 +64,12 @@ class Race:
         return row | {"cosines": cosines}
 
     def reviews(self) -> Row:
-        examples = workloads.whole_reviews(8 if self.is_small else 32)
+        examples = workloads.whole_reviews(24 if self.is_small else 48)
         whole, by_sentence = workloads.pairs(examples), workloads.pairs(examples, by_sentence=True)
         peers = self._tuned(whole)
         timers = {OURS: partial(self._time, examples)} | _timers(peers, whole)
-        timers[f"{OURS}, whole texts"] = partial(self._time, examples, by_sentence=False)
-        return self._race(timers | _timers(self._tuned(by_sentence), by_sentence, ", sentences")) | _about(
-            examples, peers
-        )
+        timers |= _timers(self._tuned(by_sentence), by_sentence, ", sentences")
+        return self._race(timers) | _about(examples, peers)
 
     def latency(self) -> Row:
         """Each contender has a run of texts to itself, so that its weights are as warm as a server's would be."""
@@ -99,18 +97,18 @@ class Race:
             "slowest_seconds": {name: max(rounds) for name, rounds in times.items()},
         }
 
-    def _load(self, engine: str = "int8", by_sentence: bool | None = None) -> Predictor:
+    def _load(self, engine: str = "int8") -> Predictor:
         """Ready, and with none of the texts or words to come in any cache."""
         torch.set_num_threads(self.threads)
         with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(self.threads)):
-            predictor = Predictor.load(self.model, engine=engine, device="cpu", by_sentence=by_sentence)
+            predictor = Predictor.load(self.model, engine=engine, device="cpu")
         predictor.predict(read_examples("sample")[:1])
         forget_words()
         gc.freeze()  # or each full collection would walk the objects of all the libraries that the race has loaded
         return predictor
 
-    def _time(self, examples: Sequence[Example], engine: str = "int8", by_sentence: bool | None = None) -> float:
-        return seconds(partial(self._load(engine, by_sentence).predict, examples))
+    def _time(self, examples: Sequence[Example], engine: str = "int8") -> float:
+        return seconds(partial(self._load(engine).predict, examples))
 
     def _tuned(self, asked: Sequence[tuple[str, str]]) -> dict[str, Peer]:
         """Each runtime at its best batch size and use of the threads.
@@ -118,12 +116,13 @@ class Race:
         They are tried on two runs of the sorted pairs, a short and a long, so that they pad as much as in the race.
         """
         count, sizes = (128, (4, 16, 32, 64, 128)) if self.is_small else (16, (2, 8, 16))
+        count = min(count, len(asked) // 4)
         ranked = sort_by_pieces(self.encoder, asked)
         sample = [pair for at in (len(asked) // 4, 3 * len(asked) // 4) for pair in ranked[at - count // 2 :][:count]]
         uses, best = {(1, self.threads), (self.threads, 1)}, {}
         for name in RUNTIMES:
             peers, tried = {use: Peer(name, self.encoder, self.work, Setting(1, *use)) for use in uses}, []
-            for use, size in product(uses, sizes):
+            for use, size in product(uses, (size for size in sizes if size <= count)):
                 peers[use].setting = Setting(size, *use)
                 peers[use].predict(sample[:2])
                 tried.append((seconds(partial(peers[use].predict, sample)), size, use))

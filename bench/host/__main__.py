@@ -1,7 +1,7 @@
 """Times the way from text to answer on DMASTE's reviews, with a trained model over an encoder of one layer, 32 wide.
 
 python -m bench.host speed [--against CHECKOUT]     ratios to the tokenizer, calls, the GIL, threads, files, an epoch
-python -m bench.host memory                         `general` on 5,000 and 50,000 reviews
+python -m bench.host memory                         `general` on 2,000 and 10,000 reviews
 """
 
 import argparse
@@ -111,7 +111,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         (folder := (options.folder or Path(temporary)).resolve()).mkdir(exist_ok=True)
         if options.part == "memory":
-            rows = {f"memory/{count}": memory(folder, count) for count in (5_000, 50_000)}
+            rows = {f"memory/{count}": memory(folder, count) for count in (2_000, 10_000)}
         else:  # Training has no engine to choose, so its epoch is timed once.
             each = enumerate(options.engines)
             rows = {

@@ -9,11 +9,28 @@ Rows = dict[str, Any]
 
 OURS = "int8 engine"
 PEERS = ("CTranslate2", "ONNX Runtime", "OpenVINO")
-ENCODERS = ("MiniLM", "bert-base")
+MODELS = ("general", "MiniLM", "bert-base")
 
 
 def leads(race: str, rows: Rows) -> list[float]:
-    return [_lead(row) for _, row in _cases(race, rows)]
+    """Those of the ready model."""
+    return [_lead(row) for name, row in _cases(race, rows) if "general" in name]
+
+
+def reviews_a_second(rows: Rows) -> dict[tuple[str, int], float]:
+    """By instruction set and threads, the fastest first."""
+    row = rows["reading/general"]
+    return {(key.split("/")[0], int(key.split("/")[1])): row["texts"] / own for key, own in row["seconds"].items()}
+
+
+def reading(rows: Rows) -> str:
+    row, before = rows["reading/general"], rows["release/general"]["seconds"]
+    lines = [[f"`{name}`", threads, f"{rate:.0f}"] for (name, threads), rate in reviews_a_second(rows).items()]
+    return (
+        f"{table(['instructions', 'threads', 'reviews a second'], lines)}\n\n"
+        f"These are {row['texts']} reviews of {row['words']:.0f} words on average. With the same weights and one thread, "
+        f"this release reads them {before['0.1.0'] / before['now']:.2f} times as fast as release 0.1.0."
+    )
 
 
 def sentences(rows: Rows) -> str:
@@ -22,21 +39,18 @@ def sentences(rows: Rows) -> str:
         [name, *(_rate(row, one) for one in names), f"{_lead(row):.2f}×"] for name, row in _cases("sentences", rows)
     ]
     once = [_lead(row, suffix=", each text once") for _, row in _cases("sentences", rows)]
-    shares = [_share_of_peak(row, threads=int(name.split()[1])) for name, row in _cases("sentences", rows)]
     return (
         f"{table(['aspects a second', *names, 'speed-up over the fastest peer'], lines)}\n\n"
-        f"Against a peer's bare encoder that also reads each text once, the speed-up is {min(once):.1f}× to "
-        f"{max(once):.1f}×. Over the whole job, the engine does {min(shares):.0%} to {max(shares):.0%} of the 8-bit "
-        "multiply-adds that the CPU can do in that time."
+        f"Against a peer's bare encoder that also reads each text once, the speed-up is {as_range(once)}."
     )
 
 
 def reviews(rows: Rows) -> str:
     lines = []
     for name, row in _cases("reviews", rows):
-        ratios = _lead(row), _lead(row, f"{OURS}, whole texts"), _lead(row, suffix=", sentences")
+        ratios = _lead(row), _lead(row, suffix=", sentences")
         lines.append([name, _rate(row, OURS), *(f"{ratio:.2f}×" for ratio in ratios)])
-    headings = ["speed-up over the fastest peer", "if both read whole reviews", "if both read single sentences"]
+    headings = ["speed-up over the fastest peer", "if the peer reads only each aspect's sentence"]
     return table(["whole reviews", "aspects a second", *headings], lines)
 
 
@@ -48,39 +62,38 @@ def latency(rows: Rows) -> str:
     return table(["median time", OURS, "the fastest peer", "speed-up"], lines)
 
 
-def toolkits(rows: Rows) -> str:
-    lines = [
-        [f"{kit} {about['version']}", name, _rate(row, kit), f"{row['seconds'][kit] / row['seconds'][OURS]:.1f}×"]
-        for name, row in _cases("toolkits", rows)
-        for kit, about in row["about"].items()
-    ]
-    return table(["toolkit", "encoder", "its aspects a second", f"speed-up of the {OURS}"], sorted(lines))
-
-
 def start(rows: Rows) -> str:
-    seconds = rows["start/MiniLM"]["seconds"]
+    seconds = rows["start/general"]["seconds"]
     return (
-        f"From start to answer, `predict` on one review with MiniLM takes {seconds['int8']:.1f} s on the int8 engine "
+        f"From start to answer, `predict general` on one review takes {seconds['int8']:.1f} s on the int8 engine "
         f"and {seconds['torch']:.1f} s on torch."
     )
 
 
 def accuracy(rows: Rows) -> str:
     lines = []
-    for encoder in ENCODERS:
+    for model in (own for own in MODELS if f"accuracy/{own}" in rows):
         for data in ("laptop", "restaurant"):
-            row = rows[f"accuracy/{encoder}"][data]
+            row = rows[f"accuracy/{model}"][data]
             cells = [f"{100 * row[key]['torch']:.1f} → {100 * row[key]['int8']:.1f}" for key in ("accuracy", "span_f1")]
             shift = f"{row['shift']['largest']:.2f}"
-            lines.append([f"{encoder}, {data.title()}", *cells, f"{row['same_labels']:.1%}", shift])
+            lines.append([f"{_shown(model)}, {data.title()}", *cells, f"{row['same_labels']:.1%}", shift])
     return table(["fp32 → int8", "accuracy", "span F1", "labels unchanged", "largest change in a probability"], lines)
 
 
+def as_range(ratios: list[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{ratio:.1f}×" for ratio in (min(ratios), max(ratios))))
+
+
 def _cases(race: str, rows: Rows) -> Iterator[tuple[str, Rows]]:
-    for encoder in ENCODERS:
+    for model in MODELS:
         for threads in (1, 2):
-            if row := rows.get(f"{race}/{encoder}/{threads}"):
-                yield f"{encoder}, {threads} thread{'s' * (threads > 1)}", row
+            if row := rows.get(f"{race}/{model}/{threads}"):
+                yield f"{_shown(model)}, {threads} thread{'s' * (threads > 1)}", row
+
+
+def _shown(model: str) -> str:
+    return f"`{model}`" if model == "general" else model
 
 
 def _fastest(row: Rows, suffix: str = "") -> str:
@@ -89,10 +102,6 @@ def _fastest(row: Rows, suffix: str = "") -> str:
 
 def _lead(row: Rows, ours: str = OURS, suffix: str = "") -> float:
     return row["seconds"][_fastest(row, suffix)] / row["seconds"][ours]
-
-
-def _share_of_peak(row: Rows, threads: int) -> float:
-    return row["multiply_adds"] / row["seconds"][OURS] / (threads * row["peak"])
 
 
 def _rate(row: Rows, name: str) -> str:

@@ -67,17 +67,6 @@ def general_hearing() -> str:
     )
 
 
-def general_speed(served: dict[str, Row]) -> str:
-    """From bench/general, and from the bulk runs of bench/serving.py."""
-    timed = general_record()["time"]
-    rate = timed["texts"] / timed["seconds"]["find"]
-    lines = [[timed["machine"], 1, f"{timed['texts']} book reviews", f"{rate:.0f}"]]
-    for row in (row for key, row in sorted(served.items()) if key.startswith("speed/")):
-        reviews = f"{row['reviews']:,} made-up reviews of {row['words']:.0f} words"
-        lines.append([row["cpu"], row["cores"], reviews, f"{row['per_second']['bulk']:.0f}"])
-    return table(["CPU", "cores", "input", "reviews a second"], lines)
-
-
 def general_record() -> Row:
     return json.loads((RESULTS / "general" / "scores.json").read_text())
 

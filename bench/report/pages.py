@@ -63,11 +63,10 @@ def load_blocks() -> Blocks:
     main, latest = main_result(results), latest_rows(results)
     rows, cards = main["rows"], [result for result in results if result["machine"]["device"] == "cuda"]
     swapped = [*map(json.loads, (RESULTS / "swap-accuracy.jsonl").read_text().splitlines())]
-    int8 = max(load_results(RESULTS / "engines"), key=lambda result: result["rows"]["sentences/MiniLM/1"]["date"])
+    int8 = max(load_results(RESULTS / "engines"), key=lambda result: result["rows"]["sentences/general/1"]["date"])
     served = latest_rows(load_results(RESULTS / "serving"))
     return {
         "api": lambda: api_reference.reference(CHECKOUT),
-        "machine": lambda: speed_tables.machine(main["machine"]),
         "headline_speed": lambda: headline.speed(main, int8),
         "headline_accuracy": headline.accuracy,
         "whole_job": lambda: speed_tables.whole_job(rows),
@@ -77,7 +76,6 @@ def load_blocks() -> Blocks:
         "layers": lambda: speed_tables.layers(rows),
         "one_way": lambda: speed_tables.one_way(latest),
         "adding": lambda: speed_tables.adding(latest_rows(load_results(RESULTS / "adding"))),
-        "lstm_leads": lambda: speed_tables.lstm_leads(results),
         "flops": lambda: speed_tables.flops(rows),
         "swap": lambda: speed_tables.swap(rows),
         "shared_cores": lambda: speed_tables.shared_cores(load_results(RESULTS / "threads")),
@@ -89,7 +87,6 @@ def load_blocks() -> Blocks:
         "int8_reviews": lambda: engine_tables.reviews(int8["rows"]),
         "int8_latency": lambda: engine_tables.latency(int8["rows"]),
         "int8_start": lambda: engine_tables.start(int8["rows"]),
-        "int8_toolkits": lambda: engine_tables.toolkits(int8["rows"]),
         "int8_accuracy": lambda: engine_tables.accuracy(int8["rows"]),
         "joined_reviews": lambda: review_tables.joined_reviews(latest),
         "report_cost": lambda: review_tables.report_cost(latest),
@@ -98,7 +95,7 @@ def load_blocks() -> Blocks:
         "general_scores": opinion_tables.general,
         "general_hearing": opinion_tables.general_hearing,
         "topics_complaints": topic_tables.complaints,
-        "general_speed": lambda: opinion_tables.general_speed(served),
+        "general_speed": lambda: engine_tables.reading(int8["rows"]),
         "corrections": correction_tables.corrections,
         "reworded": opinion_tables.reworded,
         "robustness_leads": lambda: robustness_tables.leads(robustness_tables.load_runs()),

@@ -82,15 +82,6 @@ def adding(rows: Rows) -> str:
     return table(["layer", "seed", "updates", "first below 0.01", "last error", "worst of the last five", core], lines)
 
 
-def lstm_leads(results: list[Rows]) -> str:
-    leads = [
-        f"{as_times(lstm_lead(result['rows']))} on {result['machine']['name']}"
-        for result in results
-        if result["machine"]["device"] == "cpu" and "layers/recurrent" in result["rows"]
-    ]
-    return f"The speed-up over the LSTM depends on the CPU: it is {' and '.join(leads)}."
-
-
 def lstm_lead(rows: Rows) -> float:
     return ratio(rows["layers/recurrent"], "LSTM, padded", "LSTM, packed")
 
