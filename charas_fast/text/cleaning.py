@@ -12,7 +12,7 @@ import numpy as np
 import regex
 
 from charas_fast.text.arrays import Characters, Ranges
-from charas_fast.text.typed_forms import Edit, ligatures, one_language, stretched_letters, ticked_options
+from charas_fast.text.typed_forms import Edit, is_form, ligatures, one_language, stretched_letters, ticked_options
 
 # A review is no HTML document, and a parser would swallow "price<quality" or "<sarcasm>". So only a well-formed tag of
 # a known element counts.
@@ -28,10 +28,11 @@ _INLINE = (
 _TAG_END = r"(?:(?:\s+[\w-]+)?\s+[\w:-]+\s*=[^<>]{0,2000}|\s*/?)>"
 _SPACE = r"&(?:amp;){0,3}(?:(?:nbsp|ensp|emsp|thinsp|#0*160|#x0*a0);|nbsp)"
 # BBCode, as forums and game shops write it.
-_FORUM_BLOCK = r"\[/?(?:h[1-6]|hr|o?list|\*|table|t[dhr]|quote|center|p)(?:[= ][^][\n]{1,200})?\]"
-_FORUM_INLINE = r"\[/?(?:[bisu]|strike|spoiler|code|noparse|(?:url|color|size|font)(?:=[^][\n]{1,2000})?)\]"
+_FORUM_BLOCK = r"\[/?(?:h[1-6]|hr|o?list|[ou]l|li|\*|table|t[dhr]|quote|center|p)(?:[= ][^][\n]{1,200})?\]"
+_FORUM_INLINE = r"\[/?(?:[bisu]|strike|noparse|(?:url|color|size|font|spoiler|code)(?:=[^][\n]{1,2000})?)\]"
+_FORUM_MEDIA = r"\[(?P<media>img|video|(?:preview)?youtube)(?:[= ][^][\n]{1,2000})?\][^][]{0,2000}\[/(?P=media)\]"
 # A site's name alone, such as www.example.com, may be what is judged.
-_LINK = r"\[img\][^][]{1,2000}\[/img\]|\b(?:https?://|www\.[\w.-]{1,200}/)[!#-;=?-Z^-z~]*[a-z0-9/=]"
+_LINK = _FORUM_MEDIA + r"|\b(?:https?://|www\.[\w.-]{1,200}/)[!#-;=?-Z^-z~À-ɏ]*[a-z0-9/=À-ɏ]"
 _UNREAD = re.compile(
     rf"(?P<block></?(?:{_BLOCKS}){_TAG_END}|{_FORUM_BLOCK})|(?P<space>{_SPACE}|</?(?:{_OBJECTS}){_TAG_END}|{_LINK})"
     rf"|</?(?:{_INLINE}){_TAG_END}|{_FORUM_INLINE}"
@@ -102,6 +103,7 @@ _OPENS_ANY = _OPENS_MARKUP.copy()
 for _face in " ".join(_EMOTICONS.values()).split():
     _OPENS_ANY[ord(_face[0]), min(ord(_face[1]), _BEYOND_ASCII)] = True
 _FIRST_EMOJI = 0x203C
+_CASE_BIT = ord("a") - ord("A")
 
 
 class Rewritten(NamedTuple):
@@ -140,6 +142,8 @@ class Rewritten(NamedTuple):
 def cleaned(text: str, line_break: str = " ", *, emoji_as_words: bool = False, any_language: bool = False) -> Rewritten:
     """A model that reads `any_language` is given a translated review's original, and any other the translation."""
     read = without_markup(text, line_break)
+    if read.places is not None and is_form(read.text):  # An option ends with its line.
+        read = without_markup(text, "\n")
     for edits in (partial(one_language, keeps_original=any_language), ticked_options, ligatures, stretched_letters):
         read = read.edited(edits(read.text))
     return with_emoji_apart(read, as_words=emoji_as_words)
@@ -158,7 +162,8 @@ def rewritten_among(
     narrow = np.minimum(points, _BEYOND_ASCII).astype(np.uint16)
     is_sign = points >= _FIRST_EMOJI
     is_sign[:-1] |= (_OPENS_ANY if emoji_as_words else _OPENS_MARKUP).take(narrow[:-1] << 7 | narrow[1:])
-    thrice = ((points[2:] == points[1:-1]) & (points[2:] == points[:-2])).nonzero()[0]
+    small = points | _CASE_BIT
+    thrice = ((small[2:] == small[1:-1]) & (small[2:] == small[:-2])).nonzero()[0]
     is_sign[thrice] |= _IS_LETTER[narrow[thrice]]
     suspects = dict.fromkeys((characters.offsets.searchsorted(is_sign.nonzero()[0], "right") - 1).tolist())
     clean = partial(cleaned, line_break=line_break, emoji_as_words=emoji_as_words, any_language=any_language)

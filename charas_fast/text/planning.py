@@ -56,7 +56,7 @@ class Planner:
         """Texts alone, or each with the question that it answers."""
         distinct, numbers = _numbered([*zip_longest(texts, questions)])
         none = np.full((len(texts), 2), NOWHERE)
-        return self.plan_tokens(self._with_questions(distinct, is_parallel), numbers, none[:, 0], none)
+        return self.plan_tokens(self._tokenise_keys(distinct, is_parallel), numbers, none[:, 0], none)
 
     def plan(self, examples: Sequence[Example], *, by_sentence: bool = False, is_parallel: bool = False) -> Plans:
         """With `by_sentence`, an example that has a place in its text is read in that sentence alone."""
@@ -67,12 +67,12 @@ class Planner:
         if by_sentence:
             keys, numbers, shifts = self._narrowed(keys, numbers, spans)
             spans -= shifts[:, None]
-        texts, tokens = [text for text, _ in keys], self._with_questions(keys, is_parallel)
+        texts, tokens = [text for text, _ in keys], self._tokenise_keys(keys, is_parallel)
         if (is_unread := (spans[:, 0] != NOWHERE) & (_sizes(tokens.pieces_at(numbers, spans)) == 0)).any():
             # An aspect in a part that is passed over, such as a link, is judged in its text as that was given.
-            whole, places = _numbered([texts[number] for number in numbers[is_unread]])
-            numbers[is_unread] = len(texts) + places
-            texts, tokens = texts + whole, tokens + self.tokeniser.tokenise_as_given(whole)
+            again, places = _numbered([keys[number] for number in numbers[is_unread]])
+            numbers[is_unread], whole = len(texts) + places, [text for text, _ in again]
+            texts, tokens = texts + whole, tokens + self._with_questions(self.tokeniser.tokenise_as_given(whole), again)
 
         b_texts = [example.aspect or example.text_pair for example in examples]
         if unnamed := [at for at, b in enumerate(b_texts) if b is None and spans[at, 0] != NOWHERE]:
@@ -155,9 +155,11 @@ class Planner:
         shifts = np.zeros_like(texts) if shifts is None else shifts
         return Plans(self.preparer, tokens, rows, offsets, texts, shifts, is_paired)
 
-    def _with_questions(self, keys: Sequence[TextKey], is_parallel: bool) -> Tokens:
+    def _tokenise_keys(self, keys: Sequence[TextKey], is_parallel: bool) -> Tokens:
+        return self._with_questions(self.tokenise([text for text, _ in keys], is_parallel=is_parallel), keys)
+
+    def _with_questions(self, tokens: Tokens, keys: Sequence[TextKey]) -> Tokens:
         """A question is read before its text, and so in a long text's first window alone."""
-        tokens = self.tokenise([text for text, _ in keys], is_parallel=is_parallel)
         questions, numbers = _numbered([question for _, question in keys])
         if not any(questions):
             return tokens

@@ -12,16 +12,17 @@ from charas_fast.text.tags import load_lexicon
 _NOTICE = re.compile(r"\(Translated by \w+\)\s*")
 _ORIGINAL = re.compile(r"\s*\(Original\)\s*")
 
-_EMPTY_BOX, _TICKED_BOX = r"(?:[☐□▢◻⬜🔲]\ufe0f?|\[ \])", r"(?:[☑☒✅✔✓]\ufe0f?|\[[xX✓✔]\])"
-_TICKED = re.compile(rf"{_TICKED_BOX}[ \t]*")
-# An option ends with its line or its sentence, or at the next box.
-_UNTICKED = re.compile(rf"{_EMPTY_BOX}(?:(?!{_EMPTY_BOX}|{_TICKED_BOX}|(?<=[.!?]) ).)*")
-_OPTION = re.compile(rf"{_UNTICKED.pattern}|{_TICKED.pattern}")
-_BOX = re.compile(f"(?P<empty>{_EMPTY_BOX})|{_TICKED_BOX}")
-_BOX_AFTER_WORDS = re.compile(rf"\w[ \t]*(?:{_EMPTY_BOX}|{_TICKED_BOX})[ \t]*$", re.MULTILINE)
+_EMPTY_BOX, _TICKED_BOX = r"(?:[☐□▢◻⬜🔲]\ufe0f?|\[[ _]{1,2}\])", r"(?:[☑☒🗷🗹✅✔✓]\ufe0f?|\[ ?[xX✓✔] ?\])"
+_EMPTY, _TICKED = re.compile(_EMPTY_BOX), re.compile(_TICKED_BOX)
+_BOX = re.compile(rf"(?:(?P<empty>{_EMPTY_BOX})|{_TICKED_BOX})[ \t]*")
+_NEXT_BOX = re.compile(rf"\s*{_BOX.pattern}")
+_BOX_AT_AN_END = re.compile(rf"{_BOX.pattern}(?:$|[.,;!)]+(?!\S))")
+_LINE = re.compile(r"[^\r\n]+")
+_SENTENCE_END = re.compile(r"(?<=[.!?]) ")
+_BEFORE_OPTION = re.compile(r":|[.!?] (?=\w)")
 
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
-_RUN = re.compile(r"([^\W\d_])\1{2,}")
+_RUN = re.compile(r"([^\W\d_])\1{2,}", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _NUMERAL = re.compile("[ivxlc]+", re.IGNORECASE)  # or a size, such as XXXL
 _MOST_RUNS = 4  # in a word
@@ -51,18 +52,36 @@ def one_language(text: str, *, keeps_original: bool) -> Iterator[Edit]:
     yield from (Edit(start, end, "") for start, end in unread)
 
 
+def is_form(text: str) -> bool:
+    """Boxes of one kind alone are bullets, or praise."""
+    return bool(_TICKED.search(text) and _EMPTY.search(text))
+
+
 def ticked_options(text: str) -> Iterator[Edit]:
-    """In a form, the ticked options without their boxes. Boxes of one kind alone are bullets, or praise."""
-    if not (_TICKED.search(text) and _UNTICKED.search(text)):
-        return
-    if not _BOX_AFTER_WORDS.search(text):
-        yield from (Edit(*found.span(), " ") for found in _OPTION.finditer(text))
-        return
-    for line in re.finditer(".+", text):  # Each box follows its option.
-        done = line.start()
-        for box in _BOX.finditer(text, *line.span()):
-            start = max(done, text.rfind(":", done, box.start()) + 1) if box["empty"] else box.start()
-            yield Edit(start, done := box.end(), " ")
+    """In a form, the ticked options without their boxes. Each line shows on which side of its options they stand."""
+    for line in _LINE.finditer(text) if is_form(text) else ():
+        if boxes := [*_BOX.finditer(text, *line.span())]:
+            head = text[line.start() : boxes[0].start()].rstrip()
+            has_option = _WORD.search(head) and not head.endswith((":", "?"))
+            if has_option and _BOX_AT_AN_END.search(text, *line.span()):
+                yield from _options_before(text, boxes, line.start())
+            else:
+                yield from _options_after(text, boxes, line.end())
+
+
+def _options_before(text: str, boxes: list[re.Match[str]], done: int) -> Iterator[Edit]:
+    """An option begins with its line or its sentence, or after a heading or a box."""
+    for box in boxes:
+        starts = [done, *(found.end() for found in _BEFORE_OPTION.finditer(text, done, box.start()))]
+        yield Edit(starts[-1] if box["empty"] else box.start(), done := box.end(), " ")
+
+
+def _options_after(text: str, boxes: list[re.Match[str]], line_end: int) -> Iterator[Edit]:
+    """An option ends at the next box, or with its line. Unless it is a line in a list, it ends with its sentence."""
+    is_listed = len(boxes) == 1 and _NEXT_BOX.match(text, line_end)
+    for box, limit in zip(boxes, [*(box.start() for box in boxes[1:]), line_end], strict=True):
+        stop = None if is_listed else _SENTENCE_END.search(text, box.end(), limit)
+        yield Edit(box.start(), (stop.start() if stop else limit) if box["empty"] else box.end(), " ")
 
 
 def ligatures(text: str) -> Iterator[Edit]:
@@ -82,10 +101,10 @@ def stretched_letters(text: str) -> Iterator[Edit]:
         first, *between = (text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
         for counts in product((2, 1), repeat=len(runs)):
             plain = first + "".join(
-                run[1] * count + rest for run, count, rest in zip(runs, counts, between, strict=True)
+                run[0][:count] + rest for run, count, rest in zip(runs, counts, between, strict=True)
             )
             if plain.lower() in load_lexicon() and plain.lower() not in _STILL_STRETCHED:
-                yield from (Edit(*run.span(), run[1] * count) for run, count in zip(runs, counts, strict=True))
+                yield from (Edit(*run.span(), run[0][:count]) for run, count in zip(runs, counts, strict=True))
                 break
         else:
             yield from (Edit(*run.span(), run[1]) for run in runs if len(run[0]) > 3)

@@ -5,7 +5,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -144,6 +144,7 @@ def prepare_data(
     if recipe.rehearsal:
         rehearsed, tested = map(in_sentences, (rehearsed, test)) if is_cut else (rehearsed, test)
         rehearsed = apart_from(rehearsed, [*examples, *valid, *tested], under_any_question=True)
+        rehearsed = [replace(own, opinions=()) for own in rehearsed]  # Only where they are marked are opinions held.
         if not rehearsed:
             raise InputError(
                 f"no text is left to rehearse; give others to {argument('rehearse_on')}, or {argument('rehearsal', 0)}"

@@ -27,7 +27,7 @@ def read_rehearsal(recipe: Recipe, start: StartingModel, options: ReadOptions) -
     else:
         texts = _own_texts(recipe.rehearse_on, start, options)
     texts = [(text, question if start.reads_questions else None) for text, question in texts]
-    return [Example(text, opinions=(), question=question) for text, question in dict.fromkeys(texts)]
+    return [Example(text, question=question) for text, question in dict.fromkeys(texts)]
 
 
 def _own_texts(source: str, start: StartingModel, options: ReadOptions) -> list[tuple[str, str | None]]:

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from torch.testing import assert_close
@@ -39,6 +41,15 @@ def port():
         yield reserved.getsockname()[1]
 
 
+def in_two_processes(launcher, port, *arguments):
+    line = [sys.executable, "-m", *LAUNCHERS[launcher](port), "-m", "charas_fast", "train", *arguments]
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(line, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert "2 processes" in done.stderr
+    return done
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 def test_two_processes_train_the_model_that_one_does(train, sample, tmp_path, launcher, port):
@@ -51,15 +62,26 @@ def test_two_processes_train_the_model_that_one_does(train, sample, tmp_path, la
     data = write(tmp_path / "data.jsonl", sample[:70])
     one = json.loads(train("one", *options, data=data).out)
 
-    line = [sys.executable, "-m", *LAUNCHERS[launcher](port), "-m", "charas_fast", "train", data]
-    line += ["--out", tmp_path / "two"]
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    done = subprocess.run([*line, *options], env=environment, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    assert "2 processes" in done.stderr
+    done = in_two_processes(launcher, port, data, "--out", tmp_path / "two", *options)
     near = {name: pytest.approx(one["valid"][name], abs=1e-3) for name in ("confidence", "calibration_error")}
     assert json.loads(done.stdout.splitlines()[-1])["valid"] == one["valid"] | near
     assert record(tmp_path / "two")["temperature"] == pytest.approx(record(tmp_path / "one")["temperature"], abs=2e-3)
     assert record(tmp_path / "two")["temperature"] != 1
     assert record(tmp_path / "two")["losses"] == pytest.approx(record(tmp_path / "one")["losses"], rel=1e-4)
     assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), rtol=0, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_two_processes_rehearse_as_one_does(command, sample, tmp_path, port):
+    start = shutil.copytree(Path(__file__).parents[1] / "models" / "release_0_1" / "run", tmp_path / "start")
+    config = json.loads((start / "config.json").read_text()) | {"dropout": 0.0}
+    config["encoder_config"] |= {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    (start / "config.json").write_text(json.dumps(config))
+    data = write(tmp_path / "data.jsonl", [example for example in sample if example.label != "neutral"][:20])
+    options = [data, "--start-from", start, "--epochs", "1"]
+    options += ["--batch-size", "2", "--device", "cpu", "--precision", "fp32"]
+    assert command("train", *options, "--out", tmp_path / "one").status == 0
+    in_two_processes("torchrun", port, *options, "--out", tmp_path / "two")
+    one, two = (record(tmp_path / name) for name in ("one", "two"))
+    assert one["rehearsal_sha256"]
+    assert two["losses"] == pytest.approx(one["losses"], rel=1e-3, abs=1e-4)

@@ -15,7 +15,7 @@ from charas_fast.training.data_sets import apart_from
 GOOD, BAD = "What was good?", "What could be better?"
 NAMES = ["text", "Review", "Comments", "review_body", "reviewText", "REVIEW_TEXT", "reviews.text", "Guest comments", ""]
 NAMES += ["hotel_review", "Q5", "Q12_TEXT", "3", "column_3", "Unnamed: 2", "Open-Ended Response", "verbatim", "Opinion"]
-NAMES += ["Title", "text_en", "reviewtext", '{"ImportId":"QID2"}']
+NAMES += ["Title", "text_en", "reviewtext", "txt", "msg", "item_desc", '{"ImportId":"QID2"}']
 SUFFIXES = ["csv", "jsonl", "xlsx", "parquet"]
 
 

@@ -36,6 +36,11 @@ AS_IF = [
         "The screen cracked , see ( ).",
     ),
     ("Dim screen [img]{CLAN}/lovely.png[/img]", "Dim screen"),
+    ("[ul][li]Dim screen[/li][li][spoiler=Why]it broke[/spoiler][/li][/ul]", "Dim screen it broke"),
+    ('[img src="a/lovely.png"][/img]Dim screen[img=9x9]fine.png[/img]', "Dim screen"),
+    ("[previewyoutube=a1;full][/previewyoutube][youtube]a1[/youtube]Dim screen", "Dim screen"),
+    ("Dim screen https://a.example/café-great", "Dim screen"),
+    ("Aaamazing screen. Aaaaand it broke. Eeeeevil.", "Amazing screen. And it broke. Evil."),
     ("The screen is diﬃcult and ﬂimsy", "The screen is difficult and flimsy"),
     (
         "Sooooo goooood, the screen is WAAAY toooo brighttt, I looove it. Meeeeh",
@@ -49,6 +54,12 @@ FORMS = [
     ("Screen: [ ] fine [X] dim [ ] broken. It was dear too.", "Screen: dim It was dear too."),
     ("🔲 Great value\r\n✅ Overpriced", "Overpriced"),
     ("Screen: very good ☐ fair ☐ bad ☒\nKeys:\nfine ☑\nstiff ☐", "Screen: bad Keys: fine"),
+    ("Screen: good [ ] bad [x]. Never again.", "Screen: bad . Never again."),
+    ("It broke. Buy again? Yes ☐ No ☑", "It broke. Buy again? No"),
+    ("☐ Good\n☑ Bad\nWould return ✅", "Bad Would return"),
+    ("Screen: ☐ good ☑ bad, nice keys ✅\nKeys: fine ☑ stiff ☐", "Screen: bad, nice keys Keys: fine"),
+    ("☐ Great! Buy it.\n☑ Bad\n☐ Fair. It broke.", "Bad It broke."),
+    ("[_] good\n[  ] fair\n[ x ] bad\n🗹 dear", "bad dear"),
     ("□ dim screen\n□ fine keys", "□ dim screen □ fine keys"),
     ("[h1]Verdict[/h1][list][*]dim[*]dear[/list]", "Verdict dim dear"),
 ]
@@ -108,9 +119,15 @@ def test_markup_and_touching_emoji_read_as_the_plain_text(tokeniser):
     assert ("&", "&amp;") in words(tokeniser, "fish &amp; chips")
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "<br>", "[*]"])
 @pytest.mark.parametrize(("typed", "read"), FORMS)
-def test_of_a_form_only_what_is_ticked_is_read(typed, read):
-    assert cleaned(typed, emoji_as_words=True).text.split() == read.split()
+def test_of_a_form_only_what_is_ticked_is_read(typed, read, line_end):
+    assert cleaned(typed.replace("\n", line_end), emoji_as_words=True).text.split() == read.split()
+
+
+def test_a_forms_tags_end_its_options_and_its_sentences():
+    text = "☑ Dim<br>☐ Fine<br>The keys stick"
+    assert [text[start:end] for start, end in split_sentences(text)] == ["Dim", "The keys stick"]
 
 
 def test_a_plain_form_has_the_offsets_of_all_that_was_typed(tokeniser):
@@ -151,6 +168,15 @@ def test_a_given_aspect_in_a_part_that_is_passed_over_still_has_its_words(encode
     plans = planner.plan(examples, by_sentence=by_sentence)
     aspects = plans.packed.spellings.take(plans.packed.word_spellings[plans.packed.b.members])
     assert aspects.keys() == Spellings.of([spell("fan")] * 2).keys()
+
+
+def test_such_an_aspect_is_read_with_its_question(encoder):
+    planner = CharAsProcessor.from_pretrained(encoder).planner
+    questions = ["what was good?", "what was bad?", None]
+    plans = planner.plan([Example("Bad, see http://a.example/fan", "fan", question=question) for question in questions])
+    good, bad, alone = (tiny.words_of(plans.take([at])) for at in range(3))
+    assert (good[:3], bad[:3]) == (["what", "was", "good"], ["what", "was", "bad"])
+    assert good[-len(alone) :] == alone
 
 
 def test_plain_texts_keep_their_pieces(tokeniser):
@@ -231,6 +257,9 @@ def test_sentences_end_where_they_would_in_the_plain_text():
         "[ ] ",
         "☑☐",
         "a☐ ☑\n",
+        "a☐ ☑. ",
+        "☐ a\n☑",
+        "[img]",
         "www.",
         "http://",
         "[url=",

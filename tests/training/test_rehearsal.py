@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import torch
 from bench.general.feedback.texts import read_feedback
 from charas_fast import InputError, Predictor, read_examples, train
 from charas_fast.training import run
+from charas_fast.training.anchor import Anchor
 from charas_fast.training.batches import Batches, MixedBatches
 from charas_fast.training.rehearsal import SHIPPED_TEXTS
 from tests.cli.runs import record, write
@@ -84,6 +86,31 @@ def test_a_model_that_has_not_moved_has_nothing_to_rehearse(how):
     train("fixed.jsonl", "mine", **QUICK | how, learning_rate=1e-12, encoder_learning_rate=1e-12)
     losses = record(Path("mine"))["losses"]
     assert max(map(abs, losses[1::2])) < 1e-4 < min(losses[::2])
+
+
+@pytest.mark.parametrize("by_sentence", [False, True])
+def test_it_is_held_to_both_aspects_and_opinions(monkeypatch, by_sentence):
+    known, loss = [], Anchor.loss
+
+    def noting(anchor, wrapped, arguments):
+        known.append(arguments["layout"].opinion_targets.is_known[:, :, 0].all())
+        return loss(anchor, wrapped, arguments)
+
+    monkeypatch.setattr(Anchor, "loss", noting)
+    configure(by_sentence=by_sentence)
+    train("fixed.jsonl", "mine", **QUICK | {"epochs": 1})
+    assert known
+    assert all(known)
+
+
+def test_it_rehearses_untidy_texts_while_it_gains_questions_and_requests():
+    configure(by_sentence=False)
+    asked = [replace(own, question="What was bad?", request=True) for own in read_examples("fixed.jsonl")]
+    Path("raw.txt").write_text("\n".join(["https://a.example/b", "<br>", "The lid is nice. " * 400]))
+    train(asked, "mine", **QUICK, rehearse_on="raw.txt", batch_size=1, freeze_embeddings=False)
+    config = json.loads(Path("mine/config.json").read_text())
+    assert config["reads_questions"]
+    assert config["finds_requests"]
 
 
 def test_each_epoch_has_all_the_own_batches_and_other_rehearsed_ones(sample):

@@ -7,7 +7,8 @@ _TEXT = re.compile(
     r"(text|review|comment|feedback|content|body|message|tweet|post|sentence|document|doc|answer|response|reply|"
     r"opinion|verbatim|remark|note|description|title|headline|subject|summary|snippet|quote|testimonial|transcript|"
     r"paragraph|passage|premise|utterance|input|data|value|label|string|column|col|field|unnamed|question|qid|"
-    r"details|translation|original|english|raw|clean|cleaned|other|texte|texto|testo|kommentar|comentario|avis)s?"
+    r"details|translation|original|english|raw|clean|cleaned|other|texte|texto|testo|kommentar|comentario|avis|"
+    r"txt|msg|desc)s?"
     r"|\w*(text|review|comment|body)s?|\w{1,2}"
 )
 _SIDE = re.compile(
