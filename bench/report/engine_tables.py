@@ -28,8 +28,8 @@ def reading(rows: Rows) -> str:
     lines = [[f"`{name}`", threads, f"{rate:.0f}"] for (name, threads), rate in reviews_a_second(rows).items()]
     return (
         f"{table(['instructions', 'threads', 'reviews a second'], lines)}\n\n"
-        f"These are {row['texts']} reviews of {row['words']:.0f} words on average. With the same weights and one thread, "
-        f"this release reads them {before['0.1.0'] / before['now']:.2f} times as fast as release 0.1.0."
+        f"These are {row['texts']} reviews of {row['words']:.0f} words on average. With the same weights and one "
+        f"thread, this release reads them {before['0.1.0'] / before['now']:.2f} times as fast as release 0.1.0."
     )
 
 

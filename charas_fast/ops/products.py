@@ -52,7 +52,7 @@ def input_gradient(grad: Tensor, weight: Tensor) -> Tensor:
 
 def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
     """`grad.T @ x`."""
-    if not _may_take_unrecorded(grad, x) or not _is_large(*grad.shape, x.shape[1]):
+    if not _may_take_unrecorded(grad, x) or not _is_large(len(grad), grad.shape[1], x.shape[1]):
         return grad.t().mm(x)
     rows = _rounded(len(x))
     transposed = grad.new_empty(grad.shape[1], rows)

@@ -186,7 +186,7 @@ def test_review_refuses_a_bad_destination_before_it_loads(command):
 
 def test_one_label_and_no_opinions_leave_the_form_alone_and_the_scores_are_evaluates(command, model, sample):
     write(Path("test.jsonl"), sample[-30:])
-    options = ["--start-from", model, "--test", "test.jsonl", "--learning-rate", 0.02, *QUICK]
+    options = ["--start-from", model, "--test", "test.jsonl", "--learning-rate", 0.02, "--rehearsal", 0, *QUICK]
     shown = json.loads(command("train", "fixed.jsonl", "--out", "mine", *options, "--json").out)
     old, new = (json.loads(Path(folder, "config.json").read_text()) for folder in (model, "mine"))
     assert {key: new[key] for key in old if old[key] is not None} == {k: v for k, v in old.items() if v is not None}
