@@ -34,6 +34,7 @@ def test_the_assembled_model_is_the_trained_one_but_for_rounding(trained):
         assert (folder / name).read_bytes() == (trained / name).read_bytes()
     config = json.loads((trained / "config.json").read_bytes())
     config["encoder_config"]["_name_or_path"] = ENCODER
+    del config["auto_map"], config["requires"]  # They lead to a file of code, which is not shipped.
     assert json.loads((folder / "config.json").read_bytes()) == config
     assert 0 < packed.error < 0.01
 

@@ -1,5 +1,6 @@
 """Markup, emoji and the names of special pieces, as people and exports put them into reviews."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -277,7 +278,7 @@ def test_time_is_linear(part):
 @pytest.mark.parametrize("engine", ["torch", "int8"])
 def test_a_model_answers_as_for_the_plain_text(finding_model, engine):
     predictor = Predictor.load(finding_model, engine=engine)
-    unbroken = AS_IF[:4] + AS_IF[6:]  # A <br> also ends a sentence.
+    unbroken = [pair for pair in AS_IF if not re.search(r"<br|&lt;br|\[li]", pair[0], re.IGNORECASE)]  # as a line break
     typed, plain = ([predictor.find([text])[0] for text in texts] for texts in zip(*unbroken, strict=True))
     assert any(plain)
     for ours, theirs in zip(typed, plain, strict=True):

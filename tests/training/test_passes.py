@@ -160,7 +160,7 @@ def test_a_step_reads_no_value_and_has_no_shape_that_depends_on_one(encoder, sam
         monkeypatch.setattr(nn.FocalCrossEntropy, "_check", lambda *_: None)  # It reads labels on a CPU alone.
         tensors = on_device(batch.arrays, model.device)
         with FakeTensorMode(allow_non_fake_inputs=True) as mode:
-            loss = passes._run(batch, {name: mode.from_tensor(values) for name, values in tensors.items()}).loss
+            loss = passes._loss(batch, {name: mode.from_tensor(values) for name, values in tensors.items()})
             found = torch.autograd.grad(loss, list(model.parameters()))
     assert [gradient.shape for gradient in found] == [parameter.shape for parameter in model.parameters()]
 
@@ -196,7 +196,7 @@ def test_a_replayed_run_that_is_stopped_ends_as_it_would_have(encoder, sample, t
 def test_no_autograd_node_outlives_its_step(encoder, sample, tmp_path, monkeypatch):
     """A weight's node is tied to the stream that it was made on, and a capture cannot wait for another."""
     settings = {"encoder": encoder, "epochs": 2, "batch_size": 8, "head_size": 20, "birm_layers": 2, "device": "cpu"}
-    uses, run = [], Passes._run
+    uses, run = [], Passes._loss
 
     def counted(passes, *batch):
         nodes = [get_gradient_edge(own).node for own in passes._learning if torch.is_grad_enabled()]
@@ -205,7 +205,7 @@ def test_no_autograd_node_outlives_its_step(encoder, sample, tmp_path, monkeypat
             uses.append(node.metadata["uses"])
         return run(passes, *batch)
 
-    monkeypatch.setattr(Passes, "_run", counted)
+    monkeypatch.setattr(Passes, "_loss", counted)
     with pretending(), replay._uncollected(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(replay.Replays, "_captured", lambda _, step: step)
         train(marked(sample[:24]), tmp_path / "model", precision="bf16", find_aspects=True, **settings)

@@ -59,10 +59,11 @@ def test_it_learns_complaints_and_strays_less_on_other_texts(sample):
     def negative(model, examples):
         return np.array([row.probabilities["negative"] for row in Predictor.load(model).predict(examples)])
 
-    for out, ratio in (("on", 1), ("off", 0)):
+    ratios = {"off": 0, "on": 1, "more": 3}
+    for out, ratio in ratios.items():
         train("fixed.jsonl", out, **QUICK | {"epochs": 6}, learning_rate=3e-3, start_share=0, rehearsal=ratio)
-    on, off = (abs(negative(out, sample[-100:]) - negative("start", sample[-100:])).mean() for out in ("on", "off"))
-    assert on < off / 2
+    off, on, more = (abs(negative(out, sample[-100:]) - negative("start", sample[-100:])).mean() for out in ratios)
+    assert off > 1.5 * on > 3 * more
     taught = read_examples("fixed.jsonl")
     assert negative("on", taught).mean() > negative("start", taught).mean()
 
@@ -71,7 +72,9 @@ def test_it_adds_steps_and_leaves_the_counts_and_validation_alone(rehearsed):
     results = [train("fixed.jsonl", "off", **QUICK, rehearsal=0)]
     assert not rehearsed
     results += [train("fixed.jsonl", "on", **QUICK), train("fixed.jsonl", "more", **QUICK, rehearsal=3)]
-    assert {example.text for example in read_examples(SHIPPED_TEXTS)} >= set(rehearsed) != set()
+    shipped = SHIPPED_TEXTS.read_text(encoding="utf-8").replace('""', '"')
+    assert rehearsed
+    assert all(sentence in shipped for sentence in rehearsed)
     off, on, more = records = [record(result.folder) for result in results]
     assert [len(own["losses"]) / len(off["losses"]) for own in records] == [1, 2, 4]
     assert off["data"] == on["data"] == more["data"]
@@ -114,7 +117,7 @@ def test_it_rehearses_untidy_texts_while_it_gains_questions_and_requests():
 
 
 def test_each_epoch_has_all_the_own_batches_and_other_rehearsed_ones(sample):
-    model = Predictor.load("start").model
+    model, sample = Predictor.load("start").model, [example for example in sample if example.label != "neutral"]
     own, others = (Batches(part, model.processor(), model.config, 8, seed=0) for part in (sample[:24], sample[24:400]))
     mixed = MixedBatches(own, others, 1)
 
