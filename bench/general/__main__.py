@@ -1,8 +1,8 @@
 """Trains the ready model, packs it into the package, and scores what was packed.
 
-    python -m bench.general [teacher] [teach] [student] [pack] [score] [time]
+    python -m bench.general [teacher] [teach] [student] [pack] [score]
 
-With no step it takes them all. A stopped step goes on where it was. Time on an idle machine.
+With no step it takes them all. A stopped step goes on where it was.
 """
 
 import argparse
@@ -11,15 +11,15 @@ import logging
 from pathlib import Path
 
 from bench.general.hearing import requests
-from bench.general.scoring import score_all, score_hearing, time_finding
+from bench.general.scoring import score_all, score_hearing
 from bench.general.stages import ENCODER, STUDENT, TAUGHT_TEXTS, TEACHER, finish, first_general, train_stages
 from bench.general.taught import teach
-from bench.records import RESULTS, describe_machine
+from bench.records import RESULTS
 from charas_fast import Predictor
 from charas_fast.ready.packing import pack
 
 FILE = RESULTS / "general" / "scores.json"
-_STEPS = ("teacher", "teach", "student", "pack", "score", "time")
+_STEPS = ("teacher", "teach", "student", "pack", "score")
 
 
 def main() -> None:
@@ -44,9 +44,6 @@ def main() -> None:
         predictor = Predictor.load("general", engine="int8")
         results |= {"test": score_all(predictor, "test"), "hearing": score_hearing(predictor, "test")}
         results["requests"] = requests(predictor)
-    if "time" in steps:
-        machine = describe_machine("cpu")["name"]
-        results["time"] = {"machine": machine, **time_finding(Predictor.load("general", engine="int8"))}
     FILE.parent.mkdir(exist_ok=True)
     FILE.write_text(json.dumps(results, indent=1) + "\n")
 

@@ -38,7 +38,7 @@ class Mixture:
     roast_praise: float
     roast_plain: float  # those with no opinion
     invented: float  # the reviews and phrases that are model-labelled
-    later: bool = True  # whether the feedback in `later/` is among it
+    more_feedback: tuple[Path, ...] = (LATER,)
     taught: float = 0  # the texts that the teacher labelled
 
     def examples(self, seed: int) -> list[Example]:
@@ -53,7 +53,7 @@ class Mixture:
         texts = [_praise_asks_nothing(text) for text in texts if text and not hides_a_request(text)]
         if self.taught:
             texts = [text for text in taught_texts() if random.random() < self.taught] + texts
-        feedback = read_feedback("train") + read_files(label_files(LATER) if self.later else ())
+        feedback = read_feedback("train") + read_files(label_files(*self.more_feedback))
         return flattened(_asked_anew(text, random) for text in [*texts, *(own.marked.examples for own in feedback)])
 
     def _roast(self, random: Random) -> Iterator[Text]:

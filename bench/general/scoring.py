@@ -1,14 +1,11 @@
 """Scores a model that finds opinions, on validation or test data."""
 
-from collections import defaultdict
-from statistics import median
 from typing import Any
 
 from bench.corpora import TRAINING_DOMAINS, read_corpus
 from bench.general.hearing import hearing, one_sided_sets
 from bench.records import Row
-from bench.timing import seconds
-from charas_fast import Example, Predictor, read_examples
+from charas_fast import Predictor, read_examples
 from charas_fast.jobs.evaluating import score_examples
 
 UNSEEN_DOMAINS, UNSEEN_SETS, POOLED = ("book", "grocery"), ("laptop", "restaurant"), "the four training domains"
@@ -29,24 +26,6 @@ def score_all(predictor: Predictor, part: str) -> dict[str, Row]:
 
 def score_hearing(predictor: Predictor, part: str) -> dict[str, Row]:
     return {name: hearing(predictor, texts) for name, texts in one_sided_sets(part).items()}
-
-
-def time_finding(predictor: Predictor) -> Row:
-    """Finding everything in `book`'s test reviews, against the labels alone of their given aspects. They take turns."""
-    examples = [example for example in read_corpus("dmaste/book/test.txt") if example.aspect]
-    texts, planner = list(dict.fromkeys(example.text for example in examples)), predictor.engine.planner
-    given = [Example(e.text, None, e.start, e.end) for e in examples]
-    calls = {
-        "labels alone": lambda: predictor.pipeline.logits(planner.plan(given)),
-        "predict": lambda: predictor.predict(given),
-        "find": lambda: predictor.find(texts),
-    }
-    times = defaultdict(list)
-    for _ in range(8):
-        for name, call in calls.items():
-            times[name].append(seconds(call))
-    medians = {name: round(median(values[1:]), 4) for name, values in times.items()}
-    return {"seconds": medians, "texts": len(texts), "engine": predictor.engine.describe()}
 
 
 def _brief(scores: dict[str, Any]) -> Row:

@@ -13,8 +13,9 @@ import torch
 from huggingface_hub import snapshot_download
 
 from bench.corpora import read_corpus
-from bench.general.feedback.texts import read_feedback
+from bench.general.feedback.texts import CONTRASTS, LATER, read_feedback
 from bench.general.mixture import Mixture, flattened
+from bench.general.topic_names import tune_topic_map
 from bench.general.topic_vectors import add_probe, add_topic_map
 from charas_fast import CharAsCBert, Example
 from charas_fast.migrations import MODEL_FORMAT
@@ -57,6 +58,7 @@ class Stage:
     mixture: Mixture
     recipe: Recipe
     frozen_layers: int = 0  # the lowest, which then need no backward pass
+    start_share: float = 0  # of the stage before's weights in those that are saved
 
     def build(self, recipe: Recipe, data: Data) -> CharAsCBert:
         model = make_model(recipe, data)
@@ -69,7 +71,7 @@ class Stage:
 
 
 TEACHER = {
-    "teacher-1": Stage(TEACHERS_ENCODER, Mixture(0.5, 0.6, 0.06, 0.03, 0.4, later=False), _TEACHERS, 4),
+    "teacher-1": Stage(TEACHERS_ENCODER, Mixture(0.5, 0.6, 0.06, 0.03, 0.4, more_feedback=()), _TEACHERS, 4),
     "teacher-2": Stage(
         TEACHERS_ENCODER,
         Mixture(0.35, 0.4, 0.04, 0.02, 0.2),
@@ -86,12 +88,19 @@ STUDENT = {
         replace(_RECIPE, seed=3, encoder_learning_rate=1e-4, learning_rate=4e-4, warmup_share=0.05),
         3,
     ),
+    "student-3": Stage(
+        ENCODER,
+        Mixture(0.35, 0.4, 0.06, 0.02, 0.25, (LATER, CONTRASTS), taught=0.25),
+        replace(_RECIPE, epochs=2, seed=4, encoder_learning_rate=1.1e-4, learning_rate=4e-4, warmup_share=0.05),
+        3,
+        start_share=0.3,
+    ),
 }
 
 # Chosen on validation data, and added to the logits. The mixture has more complaints than most feedback does, and
 # mentions made by rule leave "neutral" too likely.
-LABEL_SHIFTS = {"negative": -0.6, "neutral": -1.0}
-ASPECT_SHIFT, OPINION_SHIFT = -1.0, 0.6
+LABEL_SHIFTS = {"negative": -1.0, "neutral": -1.0}
+ASPECT_SHIFT, OPINION_SHIFT = -1.5, 1.2
 
 
 def finish(trained: Path, out: Path) -> float:
@@ -105,6 +114,7 @@ def finish(trained: Path, out: Path) -> float:
     names = random.sample(sorted({example.aspect.lower() for example in examples if example.aspect}), 3000)
     explained = add_topic_map(model, [*map(Example, texts + names)])  # A topic's name is read as a text by itself.
     model.config.format_version = MODEL_FORMAT
+    tune_topic_map(model)
     model.save_pretrained(out)
     return explained
 
@@ -132,7 +142,8 @@ def _train(stage: Stage, folder: RunFolder, start: Path | None) -> None:
             return
         name, revision = stage.encoder
         encoder = snapshot_download(name, revision=revision, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-        recipe = replace(stage.recipe, encoder=encoder, start_from=str(start) if start else None)
+        start_from = str(start) if start else None
+        recipe = replace(stage.recipe, encoder=encoder, start_from=start_from, start_share=stage.start_share)
         valid = flattened(text.marked.examples for text in read_feedback("validation")[::2])
         valid += read_corpus("dmaste/electronics/dev.txt")
         data = prepare_data(recipe, stage.mixture.examples(recipe.seed), valid, [], skip=False)

@@ -3,11 +3,14 @@
 import re
 
 import pytest
+import torch
 
+from bench.general import topic_names
 from bench.general.feedback import sources
 from bench.general.feedback.agreement import SECOND, agreement, sample
 from bench.general.feedback.sources import LABELLED, SOURCES, Place
 from bench.general.feedback.texts import (
+    CONTRASTS,
     LATER,
     VALIDATION_KINDS,
     WRITTEN,
@@ -78,7 +81,7 @@ def test_a_broken_line_is_refused(line):
 def test_every_written_line_parses_and_is_written_back_unchanged():
     lines = [
         line
-        for file in [*label_files(WRITTEN), *LATER.glob("*.txt")]
+        for file in [*label_files(WRITTEN, CONTRASTS), *LATER.glob("*.txt")]
         for line in file.read_text(encoding="utf-8").splitlines()
     ]
     assert len(lines) > 5000
@@ -91,7 +94,7 @@ def test_every_written_line_parses_and_is_written_back_unchanged():
 def test_no_written_text_is_on_both_sides_of_the_split():
     validation = read_feedback("validation")
     rest = read_files(
-        file for file in [*label_files(WRITTEN), *LATER.glob("*.txt")] if file.stem not in VALIDATION_KINDS
+        file for file in [*label_files(WRITTEN, CONTRASTS), *LATER.glob("*.txt")] if file.stem not in VALIDATION_KINDS
     )
     assert {text.kind for text in validation} == VALIDATION_KINDS
     assert wordings(validation) & wordings(rest) == set()
@@ -163,3 +166,26 @@ def test_agreement_is_that_worked_out_on_paper():
     second = written("very {cold|1-} pea [soup|1]", "{Add|1!} [salt|1]", "{fine|1-} [tea|1]", "{a cup|+}")
     # Opinions: 2 of 3 and of 4 overlap, and 1 is exact. Aspects: 2 of 3 on each side overlap, and 1 is exact.
     assert list(agreement(first, second).values()) == pytest.approx([0.5, 1, -1 / 3, 4 / 7, 2 / 7, 2 / 3, 1 / 3])
+
+
+def test_topic_names_belong_to_rows_that_judge(monkeypatch):
+    monkeypatch.setenv("CHARAS_FAST_DATA", str(shared_folder("data")))
+    rows = [row for own in topic_names.read_topic_names().values() for row in own]
+    assert len(rows) > 5000
+    assert all(example.label and 1 <= len(names) <= 3 for example, names in rows)
+
+
+def test_tuning_brings_a_remark_to_its_name(monkeypatch):
+    monkeypatch.setattr(topic_names, "_STEPS", 60)
+    torch.manual_seed(0)
+    remarks, names, start = torch.randn(4, 16), torch.randn(4, 16), torch.randn(8, 16)
+    parts = remarks.repeat(10, 1)[:, None] + 0.1 * torch.randn(40, 3, 16)
+    for inputs in (remarks, names, parts):
+        inputs[..., -1] = 1
+    kind = topic_names.Named(parts, torch.ones(40, dtype=int), [[row % 4] for row in range(40)])
+
+    def nearest(topic_map):
+        return (remarks @ topic_map.T @ torch.nn.functional.normalize(names @ topic_map.T).T).argmax(1).tolist()
+
+    assert nearest(start) != [0, 1, 2, 3]
+    assert nearest(topic_names.tuned(start, [kind], names)) == [0, 1, 2, 3]

@@ -10,6 +10,7 @@ from bench.general.feedback.agreement import HOLDS, SECOND, agreement, sample
 from bench.general.feedback.choosing import choose, choose_by_hints
 from bench.general.feedback.sources import LABELLED, Place
 from bench.general.feedback.texts import (
+    CONTRASTS,
     LATER,
     Feedback,
     label_files,
@@ -68,14 +69,15 @@ def _all_texts() -> list[Feedback]:
 
 def _print_counts() -> None:
     train, validation = read_feedback("train"), read_feedback("validation")
-    later = read_files(label_files(LATER))
+    later, contrasts = read_files(label_files(LATER)), read_files(label_files(CONTRASTS))
     groups = {
         "real, for training": [text for text in train if text.place],
         "written, for training": [text for text in train if not text.place],
         "written, for validation": validation,
         "real, in `later/`": [text for text in later if text.place],
         "written, in `later/`": [text for text in later if not text.place],
-        "all": train + validation + later,
+        "written, in `contrasts/`": contrasts,
+        "all": train + validation + later + contrasts,
     }
     columns = HOLDS | {
         "no opinion": lambda text: not any(mark.label for mark in text.marks),

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from bench.general.feedback.sources import LABELLED, Place, question_at, text_at, typed_offsets
 from bench.general.marked import Mark, MarkedText, parse
 
-WRITTEN, LATER = Path(__file__).with_name("written"), Path(__file__).with_name("later")
+WRITTEN, LATER, CONTRASTS = map(Path(__file__).with_name, ("written", "later", "contrasts"))
 VALIDATION_KINDS = frozenset(
     {
         "benefits-office",
