@@ -21,7 +21,7 @@ from charas_fast import CharAsCBert, Example
 from charas_fast.migrations import MODEL_FORMAT
 from charas_fast.ready.assembly import assembled
 from charas_fast.ready.shipment import FOLDER
-from charas_fast.text.links import FIRSTS
+from charas_fast.text.links import FIRSTS, MOST_STOPS, PLACES
 from charas_fast.training import run
 from charas_fast.training.model_card import write_summary_files
 from charas_fast.training.preparation import Data, make_accelerator, make_model, prepare_data
@@ -99,8 +99,9 @@ STUDENT = {
 
 # Chosen on validation data, and added to the logits. The mixture has more complaints than most feedback does, and
 # mentions made by rule leave "neutral" too likely.
-LABEL_SHIFTS = {"negative": -1.0, "neutral": -1.0}
-ASPECT_SHIFT, OPINION_SHIFT = -1.5, 1.2
+LABEL_SHIFTS = {"negative": -0.7, "neutral": -1.0}
+ASPECT_SHIFT, OPINION_SHIFT = -1.0, 0.6
+FAR_LINK_SHIFT = -1.5  # For an aspect in another sentence: where the model is unsure, naming none misleads less.
 
 
 def finish(trained: Path, out: Path) -> float:
@@ -109,6 +110,8 @@ def finish(trained: Path, out: Path) -> float:
     for label, shift in LABEL_SHIFTS.items():
         model.classifier.readout.bias.data[model.config.label2id[label]] += shift
     model.classifier.finder.bias.data[[*FIRSTS]] += torch.tensor([ASPECT_SHIFT, OPINION_SHIFT])
+    stops = torch.arange(-MOST_STOPS, MOST_STOPS + 1)
+    model.classifier.finder.bias.data[PLACES][-len(stops) :] += FAR_LINK_SHIFT * (stops != 0)
     examples = STUDENT["student-1"].mixture.examples(0)
     texts = random.sample(sorted({example.text for example in examples}), 1200)
     names = random.sample(sorted({example.aspect.lower() for example in examples if example.aspect}), 3000)
