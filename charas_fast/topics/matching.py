@@ -132,8 +132,9 @@ class TopicMatcher:
         kept = self._kept
         if new := [word for word in dict.fromkeys(words) if word not in kept]:
             vectors = self.meanings.plain(new)
-            near = self._cosines(vectors, self._anchors).max(1) > _WORTH_WIDENING
-            vectors[near] = self.meanings.widened(vectors[near])
+            if not self._read_anchors.size:  # Beside topic vectors, widening adds nothing.
+                near = self._cosines(vectors, self._anchors).max(1) > _WORTH_WIDENING
+                vectors[near] = self.meanings.widened(vectors[near])
             rows = self._cosines(vectors, self._anchors)
             for word, row in zip(new, rows, strict=True):
                 if name := self._listed.get(word):
