@@ -32,9 +32,9 @@ _WORD_WEIGHTS = np.array([[1, 0.8, 0.6, 0.6], [0, 0, 0.6, 0.8], [0, 0, 0.8, 0.6]
 _WORD_FLOORS = np.array([0.26, 0.26, 0.26, 0.3])
 # and with topic vectors, the weights of those and of the aspect, the opinions and the sentence, and the least mean.
 _WEIGHTS = np.array(
-    [[3, 0, 0, 4, 6, 1, 4], [0, 0, 1, 3, 1, 2, 3], [0, 0, 0.5, 1, 0, 3, 3], [0, 1, 3, 0, 3, 2, 3]], np.float32
+    [[3, 0, 0, 4, 6, 1, 4], [0, 0, 1, 3, 1, 2, 3], [0, 0, 0.5, 1, 0, 3, 3], [0, 1, 3, 0, 0, 3, 1]], np.float32
 )
-_FLOORS = np.array([0.12, 0.1, 0.2, 0.18])
+_FLOORS = np.array([0.12, 0.1, 0.2, 0.22])
 
 _REACH, _CONTEXT_WORDS, _MOST_WORDS = 80, 5, 200  # _REACH is in characters
 _KEPT_WORDS = 100_000

@@ -51,6 +51,13 @@ def test_it_finds_each_opinion_and_no_other(predictor, kind):
         assert all(is_found(example, rows) for example in said), rows
 
 
+@pytest.mark.parametrize(("thing", "alike"), [("lounge", "bar"), ("hotel", "rooms")])
+def test_the_thing_reviewed_goes_by_its_opinion_and_not_to_a_topic_that_is_like_it(predictor, thing, alike):
+    texts = [f"This {thing} is {said}." for said in ("dreadful", "a disgrace", "filthy")]
+    found = predictor.find(texts, topics=[alike, "cleanliness", "staff"])
+    assert [row.topic for (row,) in found] == [None, None, "cleanliness"]
+
+
 def test_no_case_is_among_the_invented_training_texts():
     def folded(texts):
         return {re.sub(r"[^\w\U0001f000-\U0001faff]", "", text[0].text.lower()) for text in texts}
