@@ -108,7 +108,7 @@ class Example:
 
     def _store_integer(self, field: str, expected: str = "an integer") -> int:
         value = getattr(self, field)
-        if isinstance(value, bool) or not isinstance(value, Integral):
+        if not _is_integer(value):
             raise InputError(f"{field} must be {expected}, not {quote(value)}")
         object.__setattr__(self, field, int(value))  # NumPy's integers would not serialise
         return int(value)
@@ -164,7 +164,7 @@ def checked_opinions(text: str, given: Iterable[Any]) -> list[Opinion]:
 
 def _opinion(text: str, given: Any) -> Opinion:
     is_span = isinstance(given, list | tuple) and len(given) in (2, 3)
-    if not is_span or any(isinstance(at, bool) or not isinstance(at, Integral) for at in given[-2:]):
+    if not is_span or not (_is_integer(given[-2]) and _is_integer(given[-1])):
         raise InputError(f"an opinion must be (text, start, end) or (start, end), not {quote(given)}")
     start, end = map(int, given[-2:])
     if not 0 <= start < end <= len(text) or text[start:end].isspace():
@@ -172,6 +172,10 @@ def _opinion(text: str, given: Any) -> Opinion:
     if len(given) == 3 and given[0] != text[start:end]:
         raise InputError(f"text[{start}:{end}] is {quote(text[start:end])}, not the opinion {quote(given[0])}")
     return Opinion(text[start:end], start, end)
+
+
+def _is_integer(value: object) -> bool:
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))  # The first is quicker.
 
 
 def _check_string(field: str, value: object) -> None:

@@ -16,7 +16,7 @@ TOO_DEEP = f"the JSON is nested more than {limits.NESTING} deep, or holds too lo
 def _fraction(digits: str) -> float | str:
     """A number that is too large, too small or too long for a float stays as it is spelt."""
     number = float(digits)
-    if len(digits) < 18 and 1e-300 < abs(number) < 1e300:
+    if len(digits.lstrip("-0.")) < 18 and 1e-300 < abs(number) < 1e300:
         return number
     figures = len(digits.lower().partition("e")[0].replace(".", "").strip("-0"))
     return number if not figures or (figures <= 17 and 0 < abs(number) < math.inf) else digits
