@@ -74,6 +74,7 @@ def load_blocks() -> Blocks:
         "bandwidth": lambda: speed_tables.bandwidth(rows),
         "sweeps": lambda: speed_tables.sweeps(rows),
         "layers": lambda: speed_tables.layers(rows),
+        "products": lambda: speed_tables.products(rows),
         "one_way": lambda: speed_tables.one_way(latest),
         "adding": lambda: speed_tables.adding(latest_rows(load_results(RESULTS / "adding"))),
         "flops": lambda: speed_tables.flops(rows),

@@ -54,6 +54,12 @@ def layers(rows: Rows) -> str:
     return table(["stack", "parameters", "time", "speed-up of `BiIndRNN`"], lines)
 
 
+def products(rows: Rows) -> str:
+    seconds = rows["layers/products"]["seconds"]
+    lead = seconds["torch's own"] / seconds["oneDNN"]
+    return f"With oneDNN's products, the `BiIndRNN` above is {lead:.1f} times as fast as with torch's own."
+
+
 def one_way(rows: Rows) -> str:
     jobs = {job: rows.get(f"one-way/{job}") for job in ("training", "inference", "streaming")}
     measured = {job: row for job, row in jobs.items() if row}
