@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
@@ -57,19 +58,23 @@ def predicting(suffix: str, folder: Path, engine: str) -> Work:
 
 def preparing_an_epoch(folder: Path, _: str) -> Work:
     """From examples to the model's inputs, reworded as by default. The first epoch stands for the warming."""
-    from charas_fast import CharAsCBert
+    from charas_fast import CharAsCBert, train
     from charas_fast.training.batches import Batches
     from charas_fast.training.loop import Loop
     from charas_fast.training.recipe import Recipe
     from charas_fast.training.rewording import Rewording
 
-    model, recipe = CharAsCBert.from_pretrained(folder / "model"), Recipe()
+    examples, recipe = read_examples(folder / "train.jsonl"), Recipe()
+    with TemporaryDirectory() as own:  # Each release makes its own model, since an older one cannot open a newer's.
+        settings: dict[str, Any] = {"find_aspects": True, "head_size": 40, "birm_layers": 1, "epochs": 1}
+        train(examples[:1000], Path(own, "model"), encoder=str(folder / "encoder"), **settings)
+        model = CharAsCBert.from_pretrained(Path(own, "model"))
+        processor = model.processor()
     rewording = Rewording(recipe.join_share, recipe.reverse_share, recipe.typo_share)
-    examples = read_examples(folder / "train.jsonl")
-    batches = Batches(examples, model.processor(), model.config, recipe.batch_size, recipe.batch_pieces, 0, rewording)
+    batches = Batches(examples, processor, model.config, recipe.batch_size, recipe.batch_pieces, 0, rewording)
     alone: Any = SimpleNamespace(num_processes=1, device=model.device, mixed_precision="no", scaler=None)
     if hasattr(Loop, "_forward"):  # a checkout of 0.1.0
-        loop = SimpleNamespace(_processor=model.processor(), _model=model, _frozen=None, _wrapped=lambda **_: None)
+        loop = SimpleNamespace(_processor=processor, _model=model, _frozen=None, _wrapped=lambda **_: None)
         prepare = partial(Loop._forward, SimpleNamespace(**vars(loop), _accelerator=alone))
     else:
         prepare = import_module("charas_fast.training.passes").Passes(model, model, alone, None).prepare
