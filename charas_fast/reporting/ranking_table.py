@@ -58,8 +58,9 @@ def terminal_lines(tally: Tally, aspects: Sequence[Aspect], top: int) -> list[st
     )
     if set_aside := tally.gaps.set_aside:
         totals += "".join(f" {kind[0].upper()}{kind[1:]}, set aside: {count:,}." for kind, count in set_aside.items())
-    labels, topics = tally.scale.labels, tally.topic_ranking()
-    lines = [totals, *([*_printed("topic", by_complaints(topics), tally), ""] if topics else ())]
+    labels, lines = tally.scale.labels, [totals]
+    if topics := by_complaints(tally.topic_ranking()):
+        lines += [*_printed("topic", topics + [tally.elsewhere] * bool(tally.elsewhere.counts), tally), ""]
     lines += _printed("aspect", by_complaints(aspects)[:top], tally)
     lines += [f"and {len(aspects) - top:,} more"] * (len(aspects) > top)
     if counts := tally.unnamed.counts:

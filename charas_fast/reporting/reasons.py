@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from charas_fast.reporting.label_scale import REQUESTS, Scale
 from charas_fast.reporting.mentions import Mention
-from charas_fast.reporting.wordings import Wording, only_asks, phrase, reason_keys
+from charas_fast.reporting.wordings import Wording, aspect_key, only_asks, phrase, reason_keys
 
 NO_REASON = -1  # of a mention that has no opinion's words
 
 _JOINT = re.compile(r"\s+(?:(?:a|an|the|some|of|for)\s+)?")
 _EXTREME = re.compile(r"\b(?:best|worst)\b")
+_UNNAMED = 0  # among `_aspects`
 _REVIEW, _GROUP, _PERIOD, _SIDE, _REASON = range(5)
 
 
@@ -64,7 +65,10 @@ class Reasons:
         rows = rows if group is None else rows[rows[:, _GROUP] == group]
         rows = rows if since is None else rows[rows[:, _PERIOD] >= since]
         numbers, counts = np.unique(np.unique(rows[:, _REASON] << 32 | rows[:, _REVIEW]) >> 32, return_counts=True)
-        order = np.lexsort((self._oddities[numbers], -counts))[:most]
+        # Of equally common reasons, the first is about what most of them are about.
+        aspects = self._aspects[numbers]
+        typical = np.bincount(aspects, counts)[aspects] * (aspects != _UNNAMED)
+        order = np.lexsort((self._oddities[numbers], -typical, -counts))[:most]
         return [Reason(at, self.phrase(at), count) for at, count in np.c_[numbers, counts][order].tolist()]
 
     def reviews(self, subject: Hashable, side: str, reason: int | None = None) -> NDArray[np.int64]:
@@ -125,8 +129,15 @@ class Reasons:
         return reasons
 
     @cached_property
+    def _aspects(self) -> NDArray[np.int64]:
+        """A number for what each reason is about."""
+        numbers: dict[Hashable, int] = {frozenset(): _UNNAMED}
+        keys = (aspect_key(self._listed[own[0]]) for own in self._members)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+
+    @cached_property
     def _oddities(self) -> NDArray[np.float64]:
-        """Of equally common reasons, the first has an opinion that is often given of other things, or is short."""
+        """Low for a reason whose opinion is often given of other things, or is short."""
         said = [(one.side, one.opinion.lower()) for one in self._listed]
         uses = Counter(said)
         return np.array([min(len(said[at][1]) / 1000 - uses[said[at]] for at in own) for own in self._members])

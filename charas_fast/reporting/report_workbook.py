@@ -61,7 +61,8 @@ def _priorities(study: Study, overview: Overview) -> Rows:
     names += ["reviews_praising", *(name for name, is_there in optional.items() if is_there), "reasons", "quote"]
 
     def rows() -> Iterator[dict[str, Any]]:
-        for rank, subject in enumerate(overview.blamed, 1):
+        remainder = [(None, study.elsewhere)] * bool(study.share(study.elsewhere).hits)
+        for rank, subject in [*enumerate(overview.blamed, 1), *remainder]:
             (share, reasons, quotes), praise = (overview.voices[subject, COMPLAINTS], overview.share(subject, PRAISE))
             change, cost = overview.trends.get(subject), overview.costs.get(subject)
             yield {
@@ -70,7 +71,7 @@ def _priorities(study: Study, overview: Overview) -> Rows:
                 "reviews_complaining": share.hits,
                 "share": round(share.value, 4),
                 "reviews_praising": praise.hits,
-                "trend": ("rose" if change.is_worse else "fell") if change else "no clear change",
+                "trend": ("rose" if change.is_worse else "fell") if change else rank and "no clear change",
                 "stars_lost": round(cost.stars, 3) if cost and cost.is_clear else None,
                 "reasons": _counted(reasons[:3]),
                 "quote": quotes[0].quote.text,

@@ -64,7 +64,7 @@ class RowFilter:
             told.append(f"{name} is " + (" and " if is_negated else " or ").join(words for _, words in found))
             self.remarks += matcher.remarks()
             if not len(kept := values.only(self.keeps)):
-                raise InputError(f"{argument('where')} keeps no row: in none {', and '.join(told)}")
+                raise InputError(f"{argument('where')} keeps no row: there is none where {', and '.join(told)}")
         self.in_words = ", and ".join(told)
         return kept
 

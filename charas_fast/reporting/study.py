@@ -46,7 +46,7 @@ class Study:
         self.topics = [Subject("topic", topic) for topic in by_complaints(tally.topic_ranking())]
         self.aspects = [Subject("aspect", aspect) for aspect in _shown_aspects(tally, ranking, top)]
         self.unnamed, self.overall = Subject("aspect", tally.unnamed), Subject("all", Aspect("(all)"))
-        self.elsewhere = Subject("topic", Aspect("(no topic)"))
+        self.elsewhere = Subject("topic", tally.elsewhere)
         self.reasons = Reasons(tally.scale, {aspect.name for aspect in ranking if aspect.is_overall})
         self.compared = self.topics or self.aspects
         self.period = tally.axes.period or fitting_period(tally.months)

@@ -123,7 +123,7 @@ class Tally:
         self.read = self.without_aspect = self.mentions = self.characters = self.rated = 0
         self.reviews: Counter[str] = Counter()  # by group; one review may be in several
         self.months: Counter[str] = Counter()
-        self.unnamed = Aspect(NOTHING_NAMED)
+        self.unnamed, self.elsewhere = Aspect(NOTHING_NAMED), Aspect("(no topic)")
         self._sample: list[str] = []
         self._topics = defaultdict(Aspect, {name: Aspect() for name in topics})
         self._aspects: defaultdict[str, Aspect] = defaultdict(Aspect)
@@ -145,10 +145,10 @@ class Tally:
                 elif is_dislike:
                     others.append((group, aspect))
                 aspect.add(group, mention.label)
-                if mention.topic is not None:
-                    (topic := self._topics[mention.topic]).add(group, mention.label)
-                    if is_dislike:
-                        others.append((group, topic))
+                topic = self.elsewhere if mention.topic is None else self._topics[mention.topic]
+                topic.add(group, mention.label)
+                if is_dislike:
+                    others.append((group, topic))
             self.mentions += len(mentions)
             self.reviews[group] += 1
         if terms:

@@ -16,8 +16,8 @@ def _set(words: str) -> frozenset[str]:
 
 
 _DEGREES = _set(
-    "absolutely completely exceptionally extremely fairly highly incredibly kinda particularly quite rather really "
-    "relatively slightly somewhat sorta totally truly unbelievably utterly very"
+    "absolutely completely exceptionally extremely fairly highly incredibly kinda painfully particularly quite rather "
+    "really relatively slightly somewhat sorta totally truly unbelievably utterly very"
 )
 # These give a degree only before a quality: "pretty dirty", but "pretty view".
 _MAYBE_DEGREES = _set("awfully bit far little most much pretty real so super tad terribly way")
@@ -30,6 +30,7 @@ _ASKING = _set(
 _NEGATIONS = _set("no non not")
 _AMOUNTS = _set("enough few fewer less many more much no")
 _MEASURES = _set("amount assortment choice choices lack number options range selection shortage variety")
+_FACETS = _set("access area connection facilities quality speed")  # "slow wifi speed" is "slow wifi".
 _AFTER_ITS_NOUN = _set("absent afraid available lacking okay ok")
 _PRONOUNS = _set("he her him i it she that them these they this those we you")
 # The reviewer does these to the thing: "don't like the decor".
@@ -63,7 +64,7 @@ bug buggy glitch glitchy
 toilet bathroom restroom washroom lavatory loo
 seat chair
 drink beverage
-wifi internet
+wifi internet wireless
 improve improvement
 """
 
@@ -106,7 +107,7 @@ def reason_keys(wordings: Sequence[Wording], wholes: Container[str] = ()) -> lis
 
     `wholes` are the aspects that stand for the thing reviewed, which a wording may also leave out: `crowded (lounge)`.
     """
-    parts = [(_words(wording.about), _words(wording.opinion)) for wording in wordings]
+    parts = [(_core(wording.about), _words(wording.opinion)) for wording in wordings]
     phrases = {words for both in parts for words in both}
     known = {_stem(word) for words in phrases for word in words}
     stems = {words: frozenset(_stems(words, known)) for words in phrases}
@@ -121,6 +122,11 @@ def reason_keys(wordings: Sequence[Wording], wholes: Container[str] = ()) -> lis
         return wording.side, (stems[about] | said) or wording.opinion.casefold()
 
     return [key(wording, *both) for wording, both in zip(wordings, parts, strict=True)]
+
+
+def aspect_key(wording: Wording) -> Hashable:
+    """Equal for wordings about one thing, and empty if they name none."""
+    return frozenset(map(_stem, _core(wording.about)))
 
 
 def only_asks(opinion: str) -> bool:
@@ -179,6 +185,11 @@ def _words(text: str) -> tuple[str, ...]:
     plain = re.sub("[\u0300-\u036f]", "", normalize("NFKD", without_markup(text).text.casefold()))
     plain = _NOT.sub(lambda found: f"{'can' if found[1] else found[2] or found[3]} not", plain.replace("’", "'"))
     return tuple(word for word in _without_degrees(_WORD.findall(plain)) if word not in _UNTELLING)
+
+
+def _core(aspect: str) -> tuple[str, ...]:
+    words = _words(aspect)
+    return words[:-1] if len(words) > 1 and words[-1] in _FACETS else words
 
 
 def _stems(words: Sequence[str], known: Container[str]) -> Iterator[str]:

@@ -59,6 +59,22 @@ def test_all_three_rank_by_the_reviews_that_complain(kind, command):
     assert [row["aspect"] for row in Report.build(None, "a.jsonl").rows()] == ["lid", "staff", "soup"]
 
 
+def test_all_three_count_complaints_outside_the_topics(command):
+    rows = [answer("fan")] * 2 + [answer("lid", "weak", topic=None)] * 3 + [answer("box", "neat", "positive", None)]
+    done = command("report", saved(*rows), "--workbook", "r.xlsx")
+    assert done.out.splitlines()[3].split() == ["(no", "topic)", "3", "(50%)", "4", "25%", "75%"]
+    last = [*openpyxl.load_workbook("r.xlsx")["Fix first"].values][-1]
+    assert last == (None, "(no topic)", 3, 0.5, 1, "weak lid (3)", "lid is weak")
+    assert "3 reviews" in words(section("complaints")).partition("noise")[2]
+
+
+def test_of_equally_common_reasons_those_about_the_usual_thing_come_first(command):
+    said = [("view", "no"), ("sockets", "no"), ("wifi", "patchy"), ("wifi", "unreliable"), ("internet", "metered")]
+    command("report", saved(*(answer(*one, topic="wifi") for one in said)), "--workbook", "r.xlsx")
+    _, row = openpyxl.load_workbook("r.xlsx")["Fix first"].values
+    assert sorted(row[-2].split("; ")) == ["metered internet (1)", "patchy wifi (1)", "unreliable wifi (1)"]
+
+
 def test_a_title_is_text():
     with pytest.raises(InputError, match="`title` must be a string"):
         Report.build(None, saved(answer()), title=2025)

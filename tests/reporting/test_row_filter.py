@@ -75,7 +75,7 @@ def test_the_rows_that_are_kept(where, expected, caplog):
         ("sent>1/2/2024", "a date written as 2025"),
         ("city>2024-01", "holds no dates"),
         ("year>=2024-06", "most dates, such as '2023' on line 1, are coarser than '2024-06'"),
-        (["city=paris", "rating>4"], "keeps no row: in none city is Paris, and rating is over 4"),
+        (["city=paris", "rating>4"], "keeps no row: there is none where city is Paris, and rating is over 4"),
     ],
     ids=str,
 )

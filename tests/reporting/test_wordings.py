@@ -56,7 +56,8 @@ def test_a_bare_choice_is_a_choice_of_its_topic():
         ["food selection|meagre", "choice of food|limited"],
         ["lounge|over crowded", "lounge|overcrowded"],
         ["toilets|dirtiest", "toilet|too dirty"],
-        ["wifi|slow", "internet|sluggish"],
+        ["wifi|slow", "internet|sluggish", "internet speed|painfully slow", "wireless access|slow"],
+        ["food|poor", "food quality|poor"],
         ["class|worst", "classes|bad"],
     ],
 )
