@@ -53,6 +53,7 @@ def tune_topic_map(model: CharAsCBert) -> None:
     labelled = [own for file, own in read_topic_names().items() if Path(file).stem not in VALIDATION_KINDS]
     names = sorted({name for own in labelled for _, names in own for name in names})
     start, numbers = model.classifier.topic_map, {name: at for at, name in enumerate(names)}
+    assert start is not None
     with TemporaryDirectory() as folder:  # Under an identity, the rows' vectors are the map's own inputs.
         model.classifier.topic_map, model.config.topic_size = torch.eye(start.shape[1]), start.shape[1]
         model.save_pretrained(folder)

@@ -30,4 +30,4 @@ def speed(rows: dict[str, Any]) -> str:
 def memory(rows: dict[str, Any]) -> str:
     runs = sorted((row for key, row in rows.items() if key.startswith("memory/")), key=lambda row: row["reviews"])
     lines = [[f"{row['reviews']:,}", f"{row['peak_bytes'] / 1e6:,.0f} MB"] for row in runs]
-    return table(["reviews", "peak memory of `predict general`"], lines)
+    return table(["reviews", f"peak memory of `predict general` on {runs[0]['cpu']}"], lines)
