@@ -123,6 +123,7 @@ constexpr auto add_halves = [](uint32_t sum, uint32_t a, uint32_t b) {
 
 #undef _mm512_cvtepi32_ps
 #undef _mm512_cvtps_epi32
+#undef _mm512_madd_epi16
 #undef _mm512_dpbusd_epi32
 #undef _mm512_dpwssd_epi32
 #undef _tile_zero
@@ -133,6 +134,7 @@ constexpr auto add_halves = [](uint32_t sum, uint32_t a, uint32_t b) {
 #define _mm512_cvtepi32_ps(a) emulated::convert<__m512, int32_t, float>(a, emulated::same)
 #define _mm512_cvtps_epi32(a) \
   emulated::convert<__m512i, float, int32_t>(a, [](float lane) { return _mm_cvtss_si32(_mm_set_ss(lane)); })
+#define _mm512_madd_epi16 simde_mm512_madd_epi16  // Its own alias takes the wrong arguments.
 #define _mm512_dpbusd_epi32 emulated::dot<uint8_t, int8_t>
 #define _mm512_dpwssd_epi32 emulated::dot<int16_t, int16_t>
 #define _tile_loadconfig(shapes) void(emulated::has_tiles = shapes[0])
