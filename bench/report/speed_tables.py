@@ -55,8 +55,7 @@ def layers(rows: Rows) -> str:
 
 
 def products(rows: Rows) -> str:
-    seconds = rows["layers/products"]["seconds"]
-    lead = seconds["torch's own"] / seconds["oneDNN"]
+    lead = ratio(rows["layers/products"], "torch's own")
     return f"With oneDNN's products, the `BiIndRNN` above is {lead:.1f} times as fast as with torch's own."
 
 

@@ -107,7 +107,7 @@ def in_input_order(entries: Iterable[Entry]) -> Iterator[Entry]:
             own.number,
             own.identity,
             own.part and _checksum(own.part),
-            zlib.crc32(f"{own.part}:{own.text}".encode(errors="surrogatepass")),
+            _checksum((own.part, own.text)),
             hash(own.place),
             pickle.dumps(own[2:]),  # all but the number and the identity, as a plain tuple, which is quicker
         )
